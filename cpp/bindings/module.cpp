@@ -1,0 +1,14 @@
+#include <pybind11/pybind11.h>
+
+namespace classica::bindings {
+
+void bind_runtime(pybind11::module_ module);
+void bind_data(pybind11::module_ module);
+
+}  // namespace classica::bindings
+
+PYBIND11_MODULE(_core, module) {
+  using namespace classica::bindings;
+  bind_runtime(module);
+  bind_data(module.def_submodule("data"));
+}

@@ -1,0 +1,33 @@
+"""Classic machine learning on a C++ core: fast, right by default, interpretable."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from classica.runtime import threads as _threads  # noqa: F401 (registers with threadpoolctl)
+
+__version__ = "0.1.0"
+
+# Each public name, under the module that is imported on its first use.
+_EXPORTS = {
+    "errors": ["DamagedFileError", "NewerFormatError", "UnseenLevelWarning"],
+    "model": ["load"],
+    "runtime.config": ["show_config"],
+}
+_HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
+__all__ = sorted(_HOMES)
+
+if TYPE_CHECKING:
+    from classica.errors import *  # noqa: F403
+    from classica.model import load as load
+    from classica.runtime.config import show_config as show_config
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'classica' has no attribute {name!r}")
+    value = globals()[name] = getattr(import_module(f"classica.{_HOMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return __all__

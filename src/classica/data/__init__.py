@@ -1,0 +1,1 @@
+"""Intake: arrays, sparse matrices and frames to numbers plus a schema."""

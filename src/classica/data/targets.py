@@ -1,0 +1,165 @@
+"""Reading y and the weights."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.exceptions import DataConversionWarning
+
+from classica.data.columns import Codes, from_array, is_missing
+from classica.errors import listing, warn
+
+
+def read_numbers(values: Any, n_rows: int, name: str) -> np.ndarray:
+    """One finite float64 for each row, such as a weight or an offset."""
+    array = _as_rows(values, n_rows, name)
+    if array.ndim != 1:
+        raise ValueError(f"{name} must be 1D, with one value a row; its shape is {array.shape}.")
+    return _finite_floats(array, name)
+
+
+def read_weights(sample_weight: Any, n_rows: int) -> np.ndarray | None:
+    if sample_weight is None:
+        return None
+    if isinstance(sample_weight, int | float | np.number):
+        sample_weight = np.full(n_rows, sample_weight)
+    weights = read_numbers(sample_weight, n_rows, "sample_weight")
+    if weights.min() < 0:
+        raise ValueError(
+            f"sample_weight is negative in {np.sum(weights < 0)} row(s). A weight counts how "
+            "often a row occurs, so it must be zero or more."
+        )
+    if not weights.any():
+        raise ValueError("sample_weight is zero in every row. Give some rows a positive weight.")
+    return weights
+
+
+def read_response(y: Any, n_rows: int, multi_output: bool = False) -> np.ndarray:
+    """A regression target as finite float64: 1-D, or 2-D if `multi_output` and y is."""
+    array = _as_rows(y, n_rows, "y")
+    if not (multi_output and array.ndim == 2 and array.shape[1] > 0):
+        array = _one_column(array)
+    return _finite_floats(array, "y")
+
+
+def read_labels(y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
+    """The sorted classes, and each row's position among them as int32."""
+    labels = _one_column(_as_rows(y, n_rows, "y"))
+    if labels.dtype.kind == "O":
+        return _object_labels(labels)
+    if labels.dtype.kind in "fc" and (_finite_floats(labels, "y") % 1).any():
+        raise ValueError(
+            "Unknown label type: y is continuous, and a classifier needs classes. Use a "
+            "regressor, or cut y into classes."
+        )
+    if labels.dtype.kind in "biuf" and labels.min() >= 0 and labels.max() < 1024:
+        small = labels.astype(np.intp, copy=False)  # counting is much faster than sorting
+        present = np.bincount(small) > 0
+        positions = np.cumsum(present, dtype=np.int32) - np.int32(1)
+        codes = small.astype(np.int32) if present.all() else positions.take(small)
+        return np.flatnonzero(present).astype(labels.dtype), codes
+    classes, codes = np.unique(labels, return_inverse=True)
+    return classes, codes.astype(np.int32)
+
+
+def apply_class_weight(
+    class_weight: Any, classes: np.ndarray, codes: np.ndarray, weights: np.ndarray | None
+) -> np.ndarray | None:
+    """The row weights times those of their classes: None, "balanced" or a dict by class."""
+    if class_weight is None:
+        return weights
+    if isinstance(class_weight, Mapping):
+        known = classes.tolist()
+        unknown = [label for label in class_weight if label not in known]
+        # A fold may lack a class. But an unknown key beside an unweighted class is a slip.
+        if unknown and any(label not in class_weight for label in known):
+            raise ValueError(
+                f"class_weight names {listing(unknown)}, but the classes are {listing(known)}."
+            )
+        factors = np.array([class_weight.get(label, 1) for label in known], dtype=np.float64)
+        if not (np.isfinite(factors) & (factors >= 0)).all():
+            raise ValueError(f"class_weight must be finite and not negative; got {class_weight}.")
+    else:
+        totals = np.bincount(codes, weights, len(classes))
+        even_share = totals.sum() / np.count_nonzero(totals)
+        factors = np.divide(even_share, totals, out=np.zeros(len(totals)), where=totals > 0)
+    combined = factors[codes] if weights is None else factors[codes] * weights
+    if not combined.any():
+        raise ValueError("class_weight leaves every row with zero weight. Raise one of them.")
+    return combined
+
+
+def _as_rows(values: Any, n_rows: int, name: str) -> np.ndarray:
+    if values is None:
+        raise ValueError("This model requires y to be passed, but the target y is None.")
+    if sparse.issparse(values):
+        raise TypeError(f"{name} is sparse. Pass {name}.toarray().")
+    if np.ma.is_masked(values):
+        raise _missing_error(name, np.ma.count_masked(values))
+    try:
+        array = np.asarray(values)
+    except ValueError as error:
+        raise ValueError(f"{name} is ragged: every row must have the same length.") from error
+    if array.dtype.kind == "U" and isinstance(values, list | tuple) and "nan" in array:
+        array = np.asarray(values, dtype=object)  # numpy has made text of a NaN
+    if array.ndim == 0 or len(array) != n_rows:
+        raise ValueError(
+            f"X has {n_rows} rows, but {name} has shape {array.shape}: inconsistent numbers of "
+            f"samples. Give one value of {name} for each row."
+        )
+    return array
+
+
+def _one_column(array: np.ndarray) -> np.ndarray:
+    if array.ndim == 2 and array.shape[1] == 1:
+        warn(
+            "A column-vector y was passed when a 1d array was expected. Pass y.ravel(), or one "
+            "column of a frame.",
+            DataConversionWarning,
+        )
+        return array[:, 0]
+    if array.ndim != 1:
+        raise ValueError(f"y should be a 1d array, one target a row; its shape is {array.shape}.")
+    return array
+
+
+def _finite_floats(array: np.ndarray, name: str) -> np.ndarray:
+    if array.dtype.kind not in "biuf":
+        column = from_array(array.ravel(), name)
+        if isinstance(column, Codes) or column.time:
+            raise ValueError(
+                f"{name} must hold numbers, but it has {array.ravel()[:1].tolist()[0]!r} and the "
+                "like. Convert it to numbers" + (", or use a classifier." if name == "y" else ".")
+            )
+        array = column.values.reshape(array.shape)
+    floats = np.ascontiguousarray(array, dtype=np.float64)
+    if not np.isfinite(floats).all():
+        if n_missing := np.isnan(floats).sum():
+            raise _missing_error(name, n_missing)
+        raise ValueError(
+            f"{name} has {np.isinf(floats).sum()} infinite (inf) value(s). Drop those rows."
+        )
+    return floats
+
+
+def _object_labels(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    rows = labels.tolist()
+    distinct = set(rows)
+    if any(map(is_missing, distinct)):
+        raise _missing_error("y", sum(map(is_missing, rows)))
+    if not all(isinstance(label, str) for label in distinct):
+        typed = np.array(rows)
+        if typed.dtype.kind in "biuf":
+            return read_labels(typed, len(rows))
+        raise ValueError(
+            f"Unknown label type: y has {listing(list(distinct))}. Make the classes all text or "
+            "all whole numbers."
+        )
+    position_of = {label: code for code, label in enumerate(sorted(distinct))}
+    codes = np.fromiter(map(position_of.__getitem__, rows), np.int32, len(rows))
+    return np.array(list(position_of), dtype=object), codes
+
+
+def _missing_error(name: str, count: object) -> ValueError:
+    return ValueError(f"{name} has {count} missing (NaN) value(s). Drop those rows, or fill them.")

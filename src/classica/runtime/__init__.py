@@ -1,0 +1,1 @@
+"""Threads, progress, random seeds and optional packages."""

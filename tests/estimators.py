@@ -1,0 +1,24 @@
+"""Every public estimator, set up to fit quickly, for the tests that hold for all of them."""
+
+import classica as cl
+
+# Parameters for a quick fit, by class name. An estimator that is absent here takes its defaults.
+QUICK = {
+    "DecisionTreeClassifier": {},
+}
+
+# scikit-learn checks that cannot hold, by class name, each with its mathematical reason.
+EXPECTED_FAILURES = {
+    "DecisionTreeClassifier": {},
+}
+
+
+def estimator_names():
+    return [name for name in cl.__all__ if hasattr(getattr(cl, name), "fit")]
+
+
+def quick(name):
+    model = getattr(cl, name)(**QUICK.get(name, {}))
+    if "random_state" in model.get_params():
+        model.set_params(random_state=0)
+    return model

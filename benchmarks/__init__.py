@@ -1,0 +1,1 @@
+"""Races classica against the fastest specialist libraries; see docs/benchmarks.md."""

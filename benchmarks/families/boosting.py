@@ -65,11 +65,11 @@ def xgboost_parameters(data: Data) -> dict[str, Any]:
     }
 
 
-def hessboost(data: Data, **options: Any) -> Model:
+def hessboost(data: Data) -> Model:
     import hessboost as hb
 
     rows = hb.DMatrix(data.X, data.y)
-    booster = hb.train(xgboost_parameters(data) | options, rows, TREES, verbose_eval=False)
+    booster = hb.train(xgboost_parameters(data), rows, TREES, verbose_eval=False)
     return Model(booster.predict, booster.predict_row)
 
 
@@ -176,7 +176,6 @@ def prediction(race: Workload, reference: str, slack: float, target: float = 2) 
 TRAINERS: dict[str, Train] = {
     "classica": classica,
     "hessboost": hessboost,
-    "hessboost (quantised)": partial(hessboost, use_quantized_grad=True),
     "XGBoost": xgboost,
     "LightGBM": lightgbm,
     "CatBoost": catboost,
@@ -200,10 +199,11 @@ FIT_INPUTS = [
     datasets.dense,
     datasets.flights.rows(30_000),
     datasets.TABLES["marital"].codes(keep_missing=True),
-    replace(datasets.fashion.rows(10_000), task="binary").map(
-        lambda data: replace(data, y=data.y % 2, y_test=data.y_test % 2)
-    ),
 ]
+WIDE = replace(datasets.fashion.rows(10_000), task="binary").map(
+    lambda data: replace(data, y=data.y % 2, y_test=data.y_test % 2)
+)
+WIDE_TRAINERS = {name: train for name, train in TRAINERS.items() if name != "CatBoost"}
 SOME_DIAMONDS = replace(datasets.diamonds, n_test_rows=SINGLE_ROWS)
 
 FAMILY = Family(
@@ -212,7 +212,8 @@ FAMILY = Family(
         f"{TREES} rounds of depth {DEPTH}, learning rate {RATE}, {BINS} bins, L2 penalty {L2:g} "
         f"and at least {LEAF_ROWS} rows a leaf where the library can count them. Models fit on "
         "80% of the rows; the held-out loss may exceed LightGBM's by 2%. `marital` has five "
-        "classes and missing values; fashion, with 784 columns, is odd against even classes.\n\n"
+        "classes and missing values; fashion, with 784 columns, is odd against even classes, "
+        "without CatBoost, which is by far the slowest there.\n\n"
         "Batch prediction is timed on all rows. There the loss may exceed XGBoost's by 20%, so "
         "that CatBoost's symmetric trees, which fit less closely at this size, count as a peer. "
         f"One-row times are the mean over {SINGLE_ROWS:,} different rows."
@@ -226,6 +227,7 @@ FAMILY = Family(
     },
     workloads=[
         *(workload("Boosting fit", dataset, timed_fit, TRAINERS) for dataset in FIT_INPUTS),
+        workload("Boosting fit", WIDE, timed_fit, WIDE_TRAINERS),
         *(
             prediction(workload("Boosting predict", dataset, timed_batch, BATCH), "XGBoost", 0.2)
             for dataset in (datasets.flights, datasets.diamonds)

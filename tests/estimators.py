@@ -4,12 +4,24 @@ import classica as cl
 
 # Parameters for a quick fit, by class name. An estimator that is absent here takes its defaults.
 QUICK = {
-    "DecisionTreeClassifier": {},
+    "ExtraTreesClassifier": {"n_estimators": 10},
+    "ExtraTreesRegressor": {"n_estimators": 10},
+    "RandomForestClassifier": {"n_estimators": 10},
+    "RandomForestRegressor": {"n_estimators": 10},
 }
+
+RESAMPLES = dict.fromkeys(
+    [
+        "check_sample_weight_equivalence_on_dense_data",
+        "check_sample_weight_equivalence_on_sparse_data",
+    ],
+    "a bootstrap makes weights equal to repeated rows in distribution only",
+)
 
 # scikit-learn checks that cannot hold, by class name, each with its mathematical reason.
 EXPECTED_FAILURES = {
-    "DecisionTreeClassifier": {},
+    "RandomForestClassifier": RESAMPLES,
+    "RandomForestRegressor": RESAMPLES,
 }
 
 

@@ -4,6 +4,8 @@ namespace classica::bindings {
 
 void bind_runtime(pybind11::module_ module);
 void bind_data(pybind11::module_ module);
+void bind_trees(pybind11::module_ module);
+void bind_forest(pybind11::module_ module);
 
 }  // namespace classica::bindings
 
@@ -11,4 +13,6 @@ PYBIND11_MODULE(_core, module) {
   using namespace classica::bindings;
   bind_runtime(module);
   bind_data(module.def_submodule("data"));
+  bind_trees(module.def_submodule("trees"));
+  bind_forest(module.def_submodule("forest"));
 }

@@ -24,6 +24,9 @@ function(add_simd_level name level)
   target_link_libraries(kernels_${name} PRIVATE xsimd)
   target_compile_definitions(kernels_${name} PRIVATE CLASSICA_SIMD_LEVEL=${level})
   target_compile_options(kernels_${name} PRIVATE ${ARGN})
+  # GCC 12 warns inside its own AVX-512 headers.
+  target_compile_options(kernels_${name} PRIVATE
+    "$<$<AND:$<CXX_COMPILER_ID:GNU>,$<EQUAL:${level},2>>:-Wno-maybe-uninitialized;-Wno-uninitialized>")
   target_sources(classica_core PRIVATE $<TARGET_OBJECTS:kernels_${name}>)
 endfunction()
 

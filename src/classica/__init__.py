@@ -12,14 +12,23 @@ _EXPORTS = {
     "errors": ["DamagedFileError", "NewerFormatError", "UnseenLevelWarning"],
     "model": ["load"],
     "runtime.config": ["show_config"],
+    "tree.decision": ["DecisionTreeClassifier", "DecisionTreeRegressor"],
+    "ensemble.forest": [
+        "ExtraTreesClassifier",
+        "ExtraTreesRegressor",
+        "RandomForestClassifier",
+        "RandomForestRegressor",
+    ],
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 __all__ = sorted(_HOMES)
 
 if TYPE_CHECKING:
+    from classica.ensemble.forest import *  # noqa: F403
     from classica.errors import *  # noqa: F403
     from classica.model import load as load
     from classica.runtime.config import show_config as show_config
+    from classica.tree.decision import *  # noqa: F403
 
 
 def __getattr__(name: str) -> Any:

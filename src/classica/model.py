@@ -46,7 +46,7 @@ def fitting(method: _Method) -> _Method:
         try:
             return method(self, *args, **kwargs)
         except BaseException:
-            self.__dict__ = before
+            self.__dict__ = before  # type: ignore[misc]
             raise
         finally:
             self._derived = {}

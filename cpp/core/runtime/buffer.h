@@ -34,4 +34,14 @@ struct BufferAllocator {
 template <class T>
 using Buffer = std::vector<T, detail::BufferAllocator<T>>;
 
+// Scratch space for at least n values. What the buffer held may be lost.
+template <class T>
+T* room_for(Buffer<T>& buffer, size_t n) {
+  if (buffer.size() < n) {
+    buffer = Buffer<T>();
+    buffer.resize(n);
+  }
+  return buffer.data();
+}
+
 }  // namespace classica

@@ -69,6 +69,15 @@ def apply_class_weight(
     """The row weights times those of their classes: None, "balanced" or a dict by class."""
     if class_weight is None:
         return weights
+    factors = class_factors(class_weight, classes, codes, weights)[codes]
+    return factors if weights is None else factors * weights
+
+
+def class_factors(
+    class_weight: Any, classes: np.ndarray, codes: np.ndarray, weights: np.ndarray | None
+) -> np.ndarray:
+    """The weight of each class."""
+    totals = np.bincount(codes, weights, len(classes))
     if isinstance(class_weight, Mapping):
         known = classes.tolist()
         unknown = [label for label in class_weight if label not in known]
@@ -81,13 +90,11 @@ def apply_class_weight(
         if not (np.isfinite(factors) & (factors >= 0)).all():
             raise ValueError(f"class_weight must be finite and not negative; got {class_weight}.")
     else:
-        totals = np.bincount(codes, weights, len(classes))
         even_share = totals.sum() / np.count_nonzero(totals)
         factors = np.divide(even_share, totals, out=np.zeros(len(totals)), where=totals > 0)
-    combined = factors[codes] if weights is None else factors[codes] * weights
-    if not combined.any():
+    if not factors[totals > 0].any():
         raise ValueError("class_weight leaves every row with zero weight. Raise one of them.")
-    return combined
+    return factors
 
 
 def _as_rows(values: Any, n_rows: int, name: str) -> np.ndarray:

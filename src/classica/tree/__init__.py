@@ -1,0 +1,1 @@
+"""Decision trees, and the tree structure that forests and boosting share."""

@@ -6,6 +6,7 @@ void bind_runtime(pybind11::module_ module);
 void bind_data(pybind11::module_ module);
 void bind_trees(pybind11::module_ module);
 void bind_forest(pybind11::module_ module);
+void bind_linear(pybind11::module_ module);
 
 }  // namespace classica::bindings
 
@@ -15,4 +16,5 @@ PYBIND11_MODULE(_core, module) {
   bind_data(module.def_submodule("data"));
   bind_trees(module.def_submodule("trees"));
   bind_forest(module.def_submodule("forest"));
+  bind_linear(module.def_submodule("linear"));
 }

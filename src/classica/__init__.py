@@ -9,7 +9,9 @@ __version__ = "0.1.0"
 
 # Each public name, under the module that is imported on its first use.
 _EXPORTS = {
-    "errors": ["DamagedFileError", "NewerFormatError", "UnseenLevelWarning"],
+    "errors": ["DamagedFileError", "NewerFormatError", "SeparationWarning", "UnseenLevelWarning"],
+    "linear.logistic": ["LogisticRegression"],
+    "linear.regression": ["LinearRegression"],
     "model": ["load"],
     "runtime.config": ["show_config"],
     "tree.decision": ["DecisionTreeClassifier", "DecisionTreeRegressor"],
@@ -26,6 +28,8 @@ __all__ = sorted(_HOMES)
 if TYPE_CHECKING:
     from classica.ensemble.forest import *  # noqa: F403
     from classica.errors import *  # noqa: F403
+    from classica.linear.logistic import LogisticRegression as LogisticRegression
+    from classica.linear.regression import LinearRegression as LinearRegression
     from classica.model import load as load
     from classica.runtime.config import show_config as show_config
     from classica.tree.decision import *  # noqa: F403

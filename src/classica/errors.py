@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Sequence
 from types import FrameType
 
-__all__ = ["DamagedFileError", "NewerFormatError", "UnseenLevelWarning"]
+__all__ = ["DamagedFileError", "NewerFormatError", "SeparationWarning", "UnseenLevelWarning"]
 
 
 class DamagedFileError(ValueError):
@@ -14,6 +14,10 @@ class DamagedFileError(ValueError):
 
 class NewerFormatError(ValueError):
     """A model was saved by a later version of classica."""
+
+
+class SeparationWarning(UserWarning):
+    """Some columns split the classes, so that no finite maximum likelihood estimate exists."""
 
 
 class UnseenLevelWarning(UserWarning):

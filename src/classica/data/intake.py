@@ -39,7 +39,7 @@ def learn_table(
     schema = Schema(
         width - len(aside), source.labels, aside=aside, missing_is_level=missing_is_level
     )
-    declared = _declared_positions(categorical, schema)
+    declared = declared_positions(categorical, schema)
     positions = _feature_positions(source, schema)
 
     data = None if declared else source.block(positions)
@@ -117,7 +117,7 @@ def _feature_positions(source: Source, schema: Schema) -> list[int] | None:
     return _input_positions(source, schema, schema.labels)
 
 
-def _declared_positions(categorical: Any, schema: Schema) -> set[int]:
+def declared_positions(categorical: Any, schema: Schema) -> set[int]:
     if categorical is None or isinstance(categorical, str):
         return set()
     columns = list(categorical)

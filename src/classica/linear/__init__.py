@@ -1,0 +1,1 @@
+"""Linear models: one design matrix, one set of solvers, one kind of summary."""

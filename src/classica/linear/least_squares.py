@@ -1,0 +1,123 @@
+"""Least squares and ridge on tall data: the normal equations where they are safe, else QR."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import linalg, sparse
+
+from classica.linear.factor import Factor
+from classica.linear.likelihood import Likelihood, Statistics
+from classica.linear.penalty import Penalty, Solution, require_finite
+
+# The normal equations lose about as many digits as the condition number has.
+_REFINE_ABOVE = 1e5
+_QR_ABOVE = 1e9
+# A column is aliased if the earlier ones leave less than this share of its length, as in R.
+_ALIASED_BELOW = 1e-7
+
+
+def starting_point(rows: Likelihood) -> np.ndarray:
+    """Zero slopes, and an intercept that takes the offset out of each target."""
+    start = np.zeros((len(rows.y), rows.design.width))
+    if rows.design.intercept:
+        sample = np.sort(rows.y[:, rows.design.typical_rows(rows.weights)])
+        start[:, 0] = sample[:, sample.shape[1] // 2]
+    return start
+
+
+def null_deviance(rows: Likelihood, at_start: Statistics) -> np.ndarray:
+    """The sum of squares about the mean, or about zero if there is no intercept."""
+    explained = at_start.score[:, 0] ** 2 / rows.total_weight if rows.design.intercept else 0
+    return np.maximum(at_start.deviance - explained, 0)
+
+
+def least_squares(
+    rows: Likelihood,
+    start: np.ndarray,
+    at_start: Statistics,
+    penalty: Penalty,
+    solver: str = "auto",
+) -> Solution:
+    """Solve for each target in `rows.y` (outputs x rows), under a diagonal penalty.
+
+    `at_start` has the information. On well-conditioned data, no other pass is made.
+    """
+    require_finite(at_start)
+    assert at_start.information is not None
+    gram = penalty.added_to(at_start.information)
+    factor = Factor.of(gram, rows.design.context)
+    condition = factor.condition()
+    if solver == "qr" or (
+        solver == "auto"
+        and (condition > _QR_ABOVE or not _truly_aliased(rows, gram, factor, penalty))
+    ):
+        factor, step = _by_qr(rows, start, penalty)
+        statistics = rows.measure(start + step, False)
+        return Solution(start + step, replace(statistics, information=gram), 1, True, factor)
+
+    coefs, statistics = start, at_start
+    for _ in range(4):
+        descent = statistics.score - penalty.pull(coefs)
+        step = factor.solve(descent)
+        coefs = coefs + step
+        before = statistics.deviance
+        after = before - np.sum(step * (statistics.score + penalty.pull(coefs)), axis=1)
+        # The first solve errs by the condition number, and the difference by what it cancels.
+        first = statistics is at_start
+        if (before * (condition if first else 1) <= _REFINE_ABOVE * after).all():
+            break
+        statistics = rows.measure(coefs, False)
+        after = statistics.deviance
+    return Solution(coefs, Statistics(after, after, penalty.pull(coefs), gram), 1, True, factor)
+
+
+def _truly_aliased(rows: Likelihood, gram: np.ndarray, factor: Factor, penalty: Penalty) -> bool:
+    """Whether the rows confirm what the Gram matrix, with its squared errors, only suggests."""
+    suspects = np.array([j for j in factor.aliased if gram[j, j] > 0], dtype=np.intp)
+    if not len(suspects):
+        return True
+    null_vectors = -factor.solve(gram[suspects])
+    null_vectors[np.arange(len(suspects)), suspects] = 1
+    left = np.sum(null_vectors * penalty.pull(null_vectors), axis=1)
+    for chunk in rows.design.chunks(len(suspects)):
+        squares = rows.design.take(chunk).predict(null_vectors) ** 2
+        left += (squares if rows.weights is None else squares * rows.weights[chunk, None]).sum(
+            axis=0
+        )
+    return bool((left <= _ALIASED_BELOW**2 * gram.diagonal()[suspects]).all())
+
+
+def triangle(rows: Likelihood, start: np.ndarray) -> np.ndarray:
+    """R of the weighted [X, residuals], a chunk at a time. Two such R merge by a further QR."""
+    design = rows.design
+    size = design.width + len(start)
+    upper = np.zeros((size, size), order="F")
+    for chunk in design.chunks():
+        design.context.advance(0)
+        X = design.matrix(chunk)
+        X = X.toarray() if sparse.issparse(X) else X
+        block = np.asfortranarray(np.hstack([X, rows.y[:, chunk].T - X @ start.T]))
+        if rows.weights is not None:
+            block *= np.sqrt(rows.weights[chunk, None])
+        upper = linalg.lapack.dtpqrt(0, min(size, 32), upper, block, True, True)[0]
+    return np.triu(upper)
+
+
+def _by_qr(rows: Likelihood, start: np.ndarray, penalty: Penalty) -> tuple[Factor, np.ndarray]:
+    width = rows.design.width
+    upper = triangle(rows, start)
+    if penalty.quadratic is not None:
+        extra_rows = np.sqrt(penalty.quadratic)[:, None] * np.hstack([np.eye(width), -start.T])
+        upper = np.linalg.qr(np.vstack([upper, extra_rows]), mode="r")
+    lengths = np.linalg.norm(upper, axis=0)
+    kept: list[int] = []
+    for j in range(width):
+        if abs(upper[len(kept), len(kept)]) > _ALIASED_BELOW * lengths[j]:
+            kept.append(j)
+        else:
+            upper = linalg.qr_delete(np.eye(len(upper)), upper, len(kept), which="col")[1]
+    rank = len(kept)
+    step = np.zeros(start.shape)
+    if rank:
+        step[:, kept] = linalg.solve_triangular(upper[:rank, :rank], upper[:rank, rank:]).T
+    return Factor(width, np.array(kept, np.intp), upper[:rank, :rank].T.copy()), step

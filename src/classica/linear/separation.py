@@ -1,0 +1,83 @@
+"""Separation: when some direction splits the classes, no finite estimate exists."""
+
+import numpy as np
+
+from classica.linear.design import Design
+from classica.linear.first_order import Standardiser
+from classica.linear.irls import Iterate
+from classica.linear.likelihood import Likelihood
+
+
+def typical_squares(design: Design, weights: np.ndarray | None, total_weight: float) -> np.ndarray:
+    """Each column's variance; for one that is mostly constant, a quarter of its usual jump squared.
+
+    A ridge penalty of this size ignores units, and does not let rare dummies run away.
+    """
+    variances = Standardiser.of(design, weights).squares / total_weight
+    shares = design.column_sums(weights, "nonzero") / total_weight
+    squares = variances / np.clip(4 * shares, np.finfo(float).tiny, 1)
+    squares[: design.intercept] = 0
+    return squares
+
+
+class SeparationWatch:
+    """Stops a solver once its course proves separation (Albert and Anderson 1984).
+
+    Near a finite optimum, Newton's steps shrink quadratically. Under separation they keep their
+    length, and line up with a direction that hurts no row.
+    """
+
+    def __init__(self, rows: Likelihood, follows_newton: bool) -> None:
+        self.rows, self.follows_newton = rows, follows_newton
+        self.direction: np.ndarray | None = None
+        self._iterates = 0
+        self._first_objective = self._last_decrement = np.inf
+        self._present = slice(None) if rows.weights is None else rows.weights > 0
+
+    def __call__(self, at: Iterate) -> bool:
+        self._iterates += 1
+        if self._iterates == 1:
+            self._first_objective = at.objective
+        is_slow = self._iterates > 4 and at.decrement > 0.1 * self._last_decrement
+        self._last_decrement = at.decrement
+        is_due = self.follows_newton or self._iterates % 4 == 0
+        if is_due and at.objective < 0.2 * self._first_objective and self._margins(at.coefs)[0] > 0:
+            self.direction = at.coefs
+        elif self.follows_newton and is_slow:
+            least, most = self._margins(at.step)
+            is_free = at.decrement <= 1e-10 * self._first_objective
+            if most > 0.5 and (least >= -1e-9 * most or is_free):
+                self.direction = at.step
+        return self.direction is not None
+
+    def _margins(self, coefs: np.ndarray) -> tuple[float, float]:
+        """The least and the most by which a row's own class leads another."""
+        eta, y = self.rows.predictor(coefs)[self._present], self.rows.y[self._present]
+        if eta.ndim == 1:
+            margins = eta * (2 * y - 1)
+        else:
+            is_own = y[:, None] == np.arange(eta.shape[1])
+            margins = (eta[is_own][:, None] - eta)[~is_own]
+        return margins.min(), margins.max()
+
+
+def one_sided_columns(rows: Likelihood, n_classes: int) -> np.ndarray:
+    """A direction made of the columns that separate by themselves, without solving anything.
+
+    Such a column is constant within some class, and departs from that value to one side only.
+    """
+    design = rows.design
+    weights = np.ones(design.n_rows) if rows.weights is None else rows.weights
+    sizes = np.array(
+        [design.column_sums(weights * (rows.y == k), "absolute") for k in range(n_classes)]
+    )
+    sums = design.column_sums(weights)
+    is_one_sided = np.abs(sums) > (1 - 1e-12) * sizes.sum(axis=0)
+    return np.where(is_one_sided & (sizes == 0).any(axis=0), np.sign(sums), 0)
+
+
+def columns_involved(direction: np.ndarray, squares: np.ndarray) -> np.ndarray:
+    """The design's columns that have a real part in the direction, the largest first."""
+    sizes = np.abs(direction.reshape(-1, len(squares))).max(axis=0) * np.sqrt(squares)
+    order = np.argsort(-sizes, kind="stable")
+    return order[sizes[order] > 0.1 * sizes.max()]

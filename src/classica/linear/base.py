@@ -77,7 +77,7 @@ class _LinearModel(Predictor):
             X = frame[:, [j for j, name in enumerate(names) if name in used]].to_native()
             declared = [labels[names.index(name)] for name in declared]
         table = learn_table(X, sample_weight, declared, aside, missing_is_level=True)
-        self.schema_ = table.schema  # type: ignore[misc]
+        self.schema_ = table.schema
         formula.learn(table)
         return table, y, _name_of(y, formula.response)
 

@@ -191,8 +191,9 @@ def _collinearity(fit: Residuals, terms: list[Term]) -> Iterator[Finding]:
         involved = sorted({*aliases, *(k for others in aliases.values() for k in others)})
         yield Finding(
             "multicollinearity",
-            f"Other columns explain {listing([names[j] for j in aliases])} entirely (infinite VIF), "
-            f"so the effects of {listing([names[j] for j in involved], 10)} cannot be told apart.",
+            f"Other columns explain {listing([names[j] for j in aliases])} entirely (infinite "
+            f"VIF), so the effects of {listing([names[j] for j in involved], 10)} cannot be "
+            "told apart.",
             np.inf,
             "Drop the redundant columns.",
             tuple(names[j] for j in involved if j >= intercept),

@@ -133,7 +133,9 @@ class Formula:
 
         As in R, a factor drops its reference level if the model has the term without that factor.
         """
-        present = {frozenset(term) for term in self.terms} | ({frozenset()} if intercept else set())
+        present = {frozenset(term) for term in self.terms}
+        if intercept:
+            present.add(frozenset())
         for term in self.terms:
             kept = {}
             for text in term:

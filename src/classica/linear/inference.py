@@ -275,7 +275,7 @@ class _ExplainedModel(_LinearModel):
                 summary.notes.append(f"{ratio.replace('_', ' ').capitalize()}s are per {per}.")
         uses = collections.Counter(source for term in terms for source in term.sources)
         indicators = self.evidence_.indicators() & intercept
-        effects = (Effect(*three, summary.level) for three in figures.T.tolist())
+        effects = (Effect(x, low, high, summary.level) for x, low, high in figures.T.tolist())
         for wording in wordings:
             if intercept:
                 summary.sentences.append(sentences.of_intercept(wording, next(effects)))

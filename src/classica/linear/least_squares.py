@@ -108,7 +108,7 @@ def _by_qr(rows: Likelihood, start: np.ndarray, penalty: Penalty) -> tuple[Facto
     upper = triangle(rows, start)
     if penalty.quadratic is not None:
         extra_rows = np.sqrt(penalty.quadratic)[:, None] * np.hstack([np.eye(width), -start.T])
-        upper = np.linalg.qr(np.vstack([upper, extra_rows]), mode="r")
+        upper = linalg.qr(np.vstack([upper, extra_rows]), mode="raw")[1]
     lengths = np.linalg.norm(upper, axis=0)
     kept: list[int] = []
     for j in range(width):

@@ -154,7 +154,7 @@ class LogisticRegression(_Classifier):
         ):
             raise ValueError(
                 "firth=True needs two classes, no penalty, Newton's method and "
-                f"{MOST_GRAM_COLUMNS} columns at most. Otherwise, set C to keep the estimates finite."
+                f"{MOST_GRAM_COLUMNS} columns at most. Otherwise, set C for finite estimates."
             )
 
     def _regularise(

@@ -64,7 +64,7 @@ class _Regressor(RegressorMixin, _ExplainedModel):
         evidence, n = self.evidence_, scale.n
         sse, sst = np.float64(evidence.deviance), np.float64(evidence.null_deviance)
         with np.errstate(divide="ignore", invalid="ignore"):
-            facts = {"n": n, "r2": 1 - sse / sst, "sse": sse, "sst": sst}
+            facts: dict[str, Any] = {"n": n, "r2": 1 - sse / sst, "sse": sse, "sst": sst}
             if wald.covariance is None:
                 return {name: float(value) for name, value in facts.items()}
             intercept, df = self.layout_.intercept, scale.df_residual
@@ -82,7 +82,7 @@ class _Regressor(RegressorMixin, _ExplainedModel):
                 if wald.is_robust:
                     _, statistic, p_value = wald.test(np.arange(intercept, len(wald.estimate)))
                 facts |= {"f_statistic": statistic, "f_p_value": p_value}
-        facts |= {"deviance": sse} | criteria(log_likelihood, n_parameters, n)
+        facts |= {"deviance": sse, **criteria(log_likelihood, n_parameters, n)}
         return {name: float(value) for name, value in facts.items()}
 
     def __sklearn_tags__(self) -> Any:

@@ -57,7 +57,7 @@ class RowSpace:
         order = np.argsort(-squares)
         for columns in np.array_split(order, -(-len(order) // (4 * n_rows))):
             block = A[:, columns].toarray() if sparse.issparse(A) else A[:, columns]
-            upper = np.linalg.qr(np.vstack([upper, self._centred(block.T)]), mode="r")
+            upper = linalg.qr(np.vstack([upper, self._centred(block.T)]), mode="raw")[1]
         _, singular, vectors = np.linalg.svd(upper, full_matrices=False)
         return np.where(singular > 1e-15 * singular[0], singular**2, 0), vectors.T
 

@@ -22,6 +22,14 @@ RESAMPLES = dict.fromkeys(
 EXPECTED_FAILURES = {
     "RandomForestClassifier": RESAMPLES,
     "RandomForestRegressor": RESAMPLES,
+    **{
+        name: {
+            f"check_sample_weight_equivalence_on_{kind}_data": "the start is drawn from the rows"
+            for kind in ("dense", "sparse")
+        }
+        for name in ("KMeans", "MiniBatchKMeans")
+    },
+    "DecisionTreeClassifier": {},
 }
 
 

@@ -7,6 +7,9 @@ void bind_data(pybind11::module_ module);
 void bind_trees(pybind11::module_ module);
 void bind_forest(pybind11::module_ module);
 void bind_linear(pybind11::module_ module);
+void bind_neighbors(pybind11::module_ module);
+void bind_density(pybind11::module_ module);
+void bind_kmeans(pybind11::module_ module);
 
 }  // namespace classica::bindings
 
@@ -17,4 +20,7 @@ PYBIND11_MODULE(_core, module) {
   bind_trees(module.def_submodule("trees"));
   bind_forest(module.def_submodule("forest"));
   bind_linear(module.def_submodule("linear"));
+  bind_neighbors(module.def_submodule("neighbors"));
+  bind_density(module.def_submodule("density"));
+  bind_kmeans(module.def_submodule("kmeans"));
 }

@@ -12,7 +12,14 @@ _EXPORTS = {
     "errors": ["DamagedFileError", "NewerFormatError", "SeparationWarning", "UnseenLevelWarning"],
     "linear.logistic": ["LogisticRegression"],
     "linear.regression": ["LinearRegression"],
+    "cluster.comparison": ["compare_k"],
+    "cluster.density": ["DBSCAN"],
+    "cluster.hdbscan": ["HDBSCAN"],
+    "cluster.kmeans": ["KMeans", "MiniBatchKMeans"],
+    "errors": ["DamagedFileError", "NewerFormatError", "UnseenLevelWarning"],
     "model": ["load"],
+    "neighbors.nearest": ["KDTree", "NearestNeighbors"],
+    "neighbors.predictors": ["KNeighborsClassifier", "KNeighborsRegressor"],
     "runtime.config": ["show_config"],
     "tree.decision": ["DecisionTreeClassifier", "DecisionTreeRegressor"],
     "ensemble.forest": [
@@ -27,10 +34,19 @@ __all__ = sorted(_HOMES)
 
 if TYPE_CHECKING:
     from classica.ensemble.forest import *  # noqa: F403
+    from classica.cluster.comparison import compare_k as compare_k
+    from classica.cluster.density import DBSCAN as DBSCAN
+    from classica.cluster.hdbscan import HDBSCAN as HDBSCAN
+    from classica.cluster.kmeans import KMeans as KMeans
+    from classica.cluster.kmeans import MiniBatchKMeans as MiniBatchKMeans
     from classica.errors import *  # noqa: F403
     from classica.linear.logistic import LogisticRegression as LogisticRegression
     from classica.linear.regression import LinearRegression as LinearRegression
     from classica.model import load as load
+    from classica.neighbors.nearest import KDTree as KDTree
+    from classica.neighbors.nearest import NearestNeighbors as NearestNeighbors
+    from classica.neighbors.predictors import KNeighborsClassifier as KNeighborsClassifier
+    from classica.neighbors.predictors import KNeighborsRegressor as KNeighborsRegressor
     from classica.runtime.config import show_config as show_config
     from classica.tree.decision import *  # noqa: F403
 

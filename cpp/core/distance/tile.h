@@ -62,7 +62,7 @@ constexpr int kTileVectors = CLASSICA_AVX512 ? 4 : 2;
 // the points in the tile or of the panel width. Calls epilogue(r, sums) with each row's vectors.
 template <class Term, int Rows, int Vectors, class T, class Epilogue>
 CLASSICA_INLINE void tile(const T* const* rows, PanelView<T> panels, size_t point,
-                          const Epilogue& epilogue) {
+                          const Epilogue& epilogue, const Term& term = {}) {
   using B = Batch<T>;
   constexpr size_t kWidth = kPanelWidth<T>;
   const size_t panel_size = panels.columns * kWidth;
@@ -83,7 +83,7 @@ CLASSICA_INLINE void tile(const T* const* rows, PanelView<T> panels, size_t poin
       const B row(rows[r][j]);
       CLASSICA_UNROLL
       for (int v = 0; v < Vectors; ++v) {
-        sums[r * Vectors + v] = Term::add(B(sums[r * Vectors + v]), row, B(points[v]));
+        sums[r * Vectors + v] = term.add(B(sums[r * Vectors + v]), row, B(points[v]));
       }
     }
   }
@@ -104,14 +104,13 @@ CLASSICA_INLINE void tile(const T* const* rows, PanelView<T> panels, size_t poin
 // reread for each tile of points, so pass no more of them than the L2 cache holds.
 template <class Term, class T, class Epilogue>
 void for_each_tile(const T* const* rows, size_t n_rows, PanelView<T> panels, size_t begin,
-                   size_t end, const Epilogue& epilogue) {
+                   size_t end, const Epilogue& epilogue, const Term& term = {}) {
   for (size_t point = begin; point < end; point += kTileVectors * Batch<T>::size) {
     size_t row = 0;
     const auto sweep = [&]<int Rows>() {
       for (; row + Rows <= n_rows; row += Rows) {
-        tile<Term, Rows, kTileVectors>(rows + row, panels, point, [&](int r, const Batch<T>* sums) {
-          epilogue(row + r, point, sums);
-        });
+        const auto pass_on = [&](int r, const Batch<T>* sums) { epilogue(row + r, point, sums); };
+        tile<Term, Rows, kTileVectors>(rows + row, panels, point, pass_on, term);
       }
     };
     sweep.template operator()<kTileRows>();

@@ -1,0 +1,166 @@
+#include "core/cluster/kmeans.h"
+
+#include <numeric>
+
+#include "core/cluster/seeding.h"
+#include "core/distance/metric.h"
+#include "core/runtime/errors.h"
+
+namespace classica::cluster {
+namespace {
+
+double weighted_sum(std::span<const double> values, std::span<const double> weights) {
+  double total = 0;
+  for (size_t i = 0; i < values.size(); ++i) {
+    total += weights.empty() ? values[i] : weights[i] > 0 ? weights[i] * values[i] : 0;
+  }
+  require(total < kInfinity,
+          "The squared distances are too large for float64. Rescale the columns.");
+  return total;
+}
+
+// Gives each empty cluster the row that is farthest from its centre. Returns whether any row moved.
+bool refill(const Context& context, const KMeansRows& rows, std::span<const double> weights,
+            std::span<const double> centres, std::vector<int64_t> counts, int32_t* labels) {
+  if (std::find(counts.begin(), counts.end(), 0) == counts.end()) return false;
+  Buffer<double> residuals = rows.residuals(context, centres, labels);
+  // A centre that is the mean of equal rows may miss them by its rounding.
+  std::vector<double> rounding(counts.size(), 0.0);
+  for (size_t at = 0; at < centres.size(); ++at) {
+    const double size = std::abs(centres[at]) + std::abs(rows.origin()[at % rows.columns()]);
+    rounding[at / rows.columns()] += 0x1p-96 * size * size;
+  }
+  std::vector<int32_t> far;
+  for (size_t row = 0; row < rows.size(); ++row) {
+    if (residuals[row] > rounding[labels[row]] && (weights.empty() || weights[row] > 0))
+      far.push_back(row);
+  }
+  const auto is_nearer = [&](int32_t a, int32_t b) {
+    return residuals[a] < residuals[b] || (residuals[a] == residuals[b] && a > b);
+  };
+  std::make_heap(far.begin(), far.end(), is_nearer);
+  bool has_moved = false;
+  double last = kInfinity;
+  for (size_t c = 0; c < counts.size(); ++c) {
+    for (; counts[c] == 0 && !far.empty(); far.pop_back()) {
+      std::pop_heap(far.begin(), far.end(), is_nearer);
+      const int32_t row = far.back();
+      if (counts[labels[row]] < 2 || residuals[row] == last) continue;  // alone, or likely a copy
+      --counts[std::exchange(labels[row], static_cast<int32_t>(c))];
+      ++counts[c];
+      last = residuals[row];
+      has_moved = true;
+    }
+  }
+  return has_moved;
+}
+
+KMeansFit lloyd(const Context& context, KMeansRows& rows, std::span<const double> weights,
+                const KMeansOptions& options, std::vector<double> centres, double tolerance) {
+  const size_t d = rows.columns();
+  KMeansFit fit{std::move(centres), {Buffer<int32_t>(rows.size())}};
+  int32_t* labels = fit.assignment.labels.data();
+  ClusterSums sums(rows, weights, options.k);
+  std::vector<double> moves;
+  bool has_settled = false;
+  for (;;) {
+    rows.assign(context, fit.centres, moves, labels);
+    const bool has_changed = sums.update(context, labels);
+    const std::vector<int64_t> counts = sums.counts();
+    const bool is_full = std::find(counts.begin(), counts.end(), 0) == counts.end();
+    fit.converged = !has_changed || (has_settled && is_full);
+    if (fit.iterations == options.max_iter || (has_settled && is_full)) break;
+    ++fit.iterations;
+    context.advance();
+    const bool has_refilled = refill(context, rows, weights, fit.centres, counts, labels);
+    if (!has_changed && !has_refilled) break;
+    if (has_refilled) sums.update(context, labels);
+
+    std::vector<double> moved = sums.means(fit.centres).centres;
+    moves.resize(options.k);
+    double total = 0;
+    for (size_t c = 0; c < options.k; ++c) {
+      const double squared = squared_distance(&moved[c * d], &fit.centres[c * d], d);
+      moves[c] = std::sqrt(squared);
+      total += squared;
+    }
+    fit.centres.swap(moved);
+    has_settled = total <= tolerance;
+    if (has_refilled || !options.skips_rows) moves.clear();
+  }
+  fit.assignment.inertia = weighted_sum(rows.residuals(context, fit.centres, labels), weights);
+  return fit;
+}
+
+void check_sizes(const KMeansRows& rows, std::span<const double> weights, size_t n_values) {
+  require(weights.empty() || weights.size() == rows.size(), "expected one weight a row");
+  require(n_values > 0 && n_values % rows.columns() == 0,
+          "the centres and the rows differ in width");
+}
+
+}  // namespace
+
+double squared_distance(const double* a, const double* b, size_t n) {
+  double sum = 0;
+  for (size_t j = 0; j < n; ++j) sum += (a[j] - b[j]) * (a[j] - b[j]);
+  return sum;
+}
+
+double mean_variance(const Context& context, const KMeansRows& rows,
+                     std::span<const double> weights) {
+  const Buffer<int32_t> labels(rows.size(), 0);
+  ClusterSums sums(rows, weights, 1);
+  sums.update(context, labels.data());
+  const Means mean = sums.means(rows.origin());
+  const double total = weighted_sum(rows.residuals(context, mean.centres, labels.data()), weights);
+  return total / (mean.weights[0] * static_cast<double>(rows.columns()));
+}
+
+std::vector<double> first_centres(const Context& context, KMeansRows& rows,
+                                  std::span<const double> weights, const KMeansOptions& options,
+                                  size_t restart) {
+  check_sizes(rows, weights, options.k * rows.columns());
+  if (options.start == Start::kGiven) {
+    require(options.given.size() == options.k * rows.columns(),
+            "the given centres have the wrong shape");
+    return {options.given.begin(), options.given.end()};
+  }
+  require(options.k <= rows.size(), "there are fewer rows than clusters");
+  Random random(options.seed, restart);
+  return options.start == Start::kRandom
+             ? random_centres(rows, weights, options.k, random)
+             : spread_centres(context, rows, weights, options.k, random);
+}
+
+KMeansFit fit_kmeans(const Context& context, KMeansRows& rows, std::span<const double> weights,
+                     const KMeansOptions& options) {
+  check_sizes(rows, weights, options.k * rows.columns());
+  const double tolerance =
+      options.tol > 0 ? options.tol * mean_variance(context, rows, weights) : 0;
+  KMeansFit best;
+  for (size_t restart = 0; restart < std::max<size_t>(options.restarts, 1); ++restart) {
+    std::vector<double> centres = first_centres(context, rows, weights, options, restart);
+    KMeansFit fit = lloyd(context, rows, weights, options, std::move(centres), tolerance);
+    if (restart == 0 || fit.assignment.inertia < best.assignment.inertia) best = std::move(fit);
+  }
+  return best;
+}
+
+Assignment assign(const Context& context, KMeansRows& rows, std::span<const double> weights,
+                  std::span<const double> centres) {
+  check_sizes(rows, weights, centres.size());
+  Assignment result{Buffer<int32_t>(rows.size())};
+  rows.assign(context, centres, {}, result.labels.data());
+  result.inertia = weighted_sum(rows.residuals(context, centres, result.labels.data()), weights);
+  return result;
+}
+
+Step kmeans_step(const Context& context, KMeansRows& rows, std::span<const double> weights,
+                 std::span<const double> centres) {
+  Assignment assignment = assign(context, rows, weights, centres);
+  ClusterSums sums(rows, weights, centres.size() / rows.columns());
+  sums.update(context, assignment.labels.data());
+  return {sums.means(centres), std::move(assignment)};
+}
+
+}  // namespace classica::cluster

@@ -1,0 +1,126 @@
+#include "core/distance/grid.h"
+
+#include "core/distance/pairwise.h"
+#include "core/simd/dispatch.h"
+
+namespace classica {
+namespace {
+
+double quantile(std::vector<double> values, double share) {
+  const auto place = values.begin() + static_cast<ptrdiff_t>(share * (values.size() - 1));
+  std::nth_element(values.begin(), place, values.end());
+  return *place;
+}
+
+}  // namespace
+
+Grid::Grid(PointsView points)
+    : origin_(points.columns), slack_(std::sqrt(static_cast<double>(points.columns)) + 0.05) {
+  const size_t n = std::min<size_t>(points.rows, 256), d = points.columns;
+  std::vector<int32_t> sample(n);
+  for (size_t i = 0; i < n; ++i) sample[i] = static_cast<int32_t>(i * points.rows / n);
+
+  // Three times, move to the mean of the nearer three quarters of the sample.
+  std::vector<double> squares(n), row(d), sum(d);
+  points.read(sample[n / 2], origin_.data());
+  for (int pass = 0;; ++pass) {
+    squared_distances(origin_.data(), points, sample.data(), n, squares.data());
+    if (pass == 3) break;
+    const double limit = quantile(squares, 0.75);
+    double count = 0;
+    std::fill(sum.begin(), sum.end(), 0.0);
+    for (size_t i = 0; i < n; ++i) {
+      if (squares[i] > limit) continue;
+      points.read(sample[i], row.data());
+      for (size_t j = 0; j < d; ++j) sum[j] += row[j] - origin_[j];
+      ++count;
+    }
+    for (size_t j = 0; j < d; ++j) origin_[j] += std::isfinite(sum[j]) ? sum[j] / count : 0;
+  }
+  const double bulk = 8 * std::sqrt(quantile(squares, 0.95));
+  const double all = 1.3 * std::sqrt(quantile(squares, 1));
+  const double radius = bulk > 0 ? std::min(bulk, all) : all;
+  scale_ = std::isnormal(kRadius / radius) ? kRadius / radius : 1;
+}
+
+GridPoint Grid::place(PointsView points, size_t row, Pair* out) const {
+  static const GridKernels& kernels = simd::kernels<GridKernels>();
+  const size_t d = points.columns;
+  const auto round_at = [&](double scale) {
+    return points.is_float
+               ? kernels.round_floats(static_cast<const float*>(points.data) + row * d, origin(),
+                                      scale, d, out)
+               : kernels.round_doubles(static_cast<const double*>(points.data) + row * d, origin(),
+                                       scale, d, out);
+  };
+  const int64_t squared = round_at(scale_);
+  if (static_cast<double>(squared) <= (kRadius - slack_) * (kRadius - slack_)) {
+    return {static_cast<int32_t>(squared / 2), 0};
+  }
+  const double length = points.visit([&](const auto* values) {
+    const auto offset = [&](size_t j) { return std::abs(values[row * d + j] - origin_[j]); };
+    double largest = 0, sum = 0;
+    for (size_t j = 0; j < d; ++j) largest = std::max(largest, offset(j));
+    for (size_t j = 0; j < d; ++j) sum += (offset(j) / largest) * (offset(j) / largest);
+    return largest * std::sqrt(sum);
+  });
+  // An offset beyond the range of double goes to the origin, with an infinite excess.
+  const bool finite = std::isfinite(length);
+  const double excess = finite ? std::max(length * scale_ - kRadius, 0.0) * (1 + 1e-6) : kInfinity;
+  return {static_cast<int32_t>(round_at(finite ? std::min(scale_, kRadius / length) : 0) / 2),
+          static_cast<float>(excess < 1e38 ? excess : kInfinity)};
+}
+
+GridPanels::GridPanels(size_t points, size_t pairs)
+    : panels(points, pairs),
+      half_norms(panels.padded_points(), Grid::kNever),
+      excess(panels.padded_points(), 0) {
+  std::fill_n(&panels.at(0, 0), panels.padded_points() * pairs, 0);
+}
+
+GridPanels::GridPanels(const Context& context, const Grid& grid, PointsView points,
+                       std::span<const int32_t> rows)
+    : panels(rows.empty() ? points.rows : rows.size(), grid.pairs()),
+      half_norms(panels.padded_points(), Grid::kNever),
+      excess(panels.points()) {
+  const size_t chunk = rows_per_task(points.columns), pairs = grid.pairs();
+  parallel_chunks(context, panels.points(), chunk, [&](size_t begin, size_t end, int) {
+    std::vector<Pair> placed(pairs);
+    for (size_t i = begin; i < end; ++i) {
+      const GridPoint point = grid.place(points, rows.empty() ? i : rows[i], placed.data());
+      half_norms[i] = point.half_norm;
+      excess[i] = point.excess;
+      Pair* first = &panels.at(i, 0);
+      for (size_t j = 0; j < pairs; ++j) first[j * kPanelWidth<Pair>] = placed[j];
+    }
+  });
+}
+
+void GridPanels::gather(const GridPanels& source, std::span<const int32_t> points) {
+  constexpr size_t kWidth = kPanelWidth<Pair>;
+  const size_t size = panels.columns() * kWidth;
+  for (size_t i = 0; i < points.size(); ++i) {
+    const auto point = static_cast<size_t>(points[i]);
+    const Pair* from = source.panels.view().data + point / kWidth * size + point % kWidth;
+    Pair* to = &panels.at(i, 0);
+    for (size_t j = 0; j < size; j += kWidth) to[j] = from[j];
+    half_norms[i] = source.half_norms[point];
+    excess[i] = source.excess[point];
+  }
+}
+
+void GridRows::load(const Grid& grid, PointsView points, std::span<const int32_t> which) {
+  values.resize(which.size() * grid.pairs());
+  rows.resize(which.size());
+  half_norms.resize(which.size());
+  excess.resize(which.size());
+  for (size_t i = 0; i < which.size(); ++i) {
+    Pair* row = &values[i * grid.pairs()];
+    const GridPoint point = grid.place(points, which[i], row);
+    rows[i] = row;
+    half_norms[i] = point.half_norm;
+    excess[i] = point.excess;
+  }
+}
+
+}  // namespace classica

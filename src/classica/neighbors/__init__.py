@@ -1,0 +1,1 @@
+"""Exact nearest neighbours, and the models that predict from them."""

@@ -99,10 +99,12 @@ def test_pruning_path_against_scikit_learn(criterion):
     model, X, y = make_problem(criterion, 2, 2000, missing=False)
     X, w = X.astype(np.float32), np.random.default_rng(0).lognormal(size=2000)
     model.set_params(min_samples_leaf=30)
-    peer = getattr(sklearn_tree, type(model).__name__)(min_samples_leaf=30)
+    peer = getattr(sklearn_tree, type(model).__name__)(min_samples_leaf=30, random_state=0)
     path, expected = (m.cost_complexity_pruning_path(X, y, w) for m in (model, peer))
-    np.testing.assert_allclose(path.ccp_alphas, expected.ccp_alphas, atol=1e-12)
-    np.testing.assert_allclose(path.impurities, expected.impurities)
+    real = expected.ccp_alphas > 1e-15  # scikit-learn may split a pure node on a rounding error
+    real[0] = True
+    np.testing.assert_allclose(path.ccp_alphas, expected.ccp_alphas[real], atol=1e-12)
+    np.testing.assert_allclose(path.impurities, expected.impurities[real])
     leaves = [model.set_params(ccp_alpha=a).fit(X, y, w).get_n_leaves() for a in path.ccp_alphas]
     assert leaves[-1] == 1
     assert (np.diff(leaves) < 0).all()

@@ -57,7 +57,7 @@ class _DecisionTree(_AveragedTrees):
         return self.tree_.paths_to(self.apply(X))
 
     def rules(self, max_depth: int | None = 10) -> str:
-        """The tree as if-else rules, down to `max_depth`, in the names of the columns and levels."""
+        """The tree as if-else rules, down to `max_depth`, by the names of columns and levels."""
         (NONE | integer(0)).check("max_depth", max_depth)
         return write_rules(self.tree_, self.schema_, getattr(self, "classes_", None), max_depth)
 

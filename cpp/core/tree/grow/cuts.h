@@ -74,8 +74,10 @@ struct FewCut {
 
 constexpr size_t kFewSamples = 24, kFewColumns = 16;
 
-// The length of one channel's row in a table of sums, and of the scores beside it.
+// The length of a channel's row in a table of sums is a multiple of this.
 constexpr size_t kTablePadding = 8;
+// Kernels may touch this many values past the end of the codes and of a channel's values.
+constexpr size_t kOverrun = 16;
 
 struct CutKernels {
   CodeRange (*gather)(const CodeColumn& column, const Sample* samples, size_t n, int32_t* codes);

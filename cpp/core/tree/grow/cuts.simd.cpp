@@ -13,6 +13,17 @@ using Doubles = simd::Batch<double>;
 using Longs = simd::Batch<int64_t>;
 constexpr size_t kLanes = Doubles::size;
 constexpr double kInvalid = -HUGE_VAL;
+alignas(64) constexpr int64_t kLaneNumbers[] = {0, 1, 2, 3, 4, 5, 6, 7};
+
+Longs widen(const int32_t* values) {
+#if CLASSICA_AVX512
+  return _mm512_cvtepi32_epi64(_mm256_loadu_si256(reinterpret_cast<const __m256i*>(values)));
+#elif CLASSICA_AVX2
+  return _mm256_cvtepi32_epi64(_mm_loadu_si128(reinterpret_cast<const __m128i*>(values)));
+#else
+  return Longs::load_unaligned(values);
+#endif
+}
 
 // For integers in [0, 2^52).
 Doubles to_doubles(Longs x) {
@@ -83,13 +94,20 @@ int32_t code_at(const CodeColumn& column, size_t row) {
 
 CodeRange gather(const CodeColumn& shared, const Sample* samples, size_t n, int32_t* codes) {
   const CodeColumn column = shared;
-  CodeRange range{INT32_MAX, 0};
+#pragma GCC unroll 4
   for (size_t i = 0; i < n; ++i) {
-    const int32_t code = codes[i] = code_at(column, samples[i].row);
-    range.low = code < range.low ? code : range.low;
-    range.high = code > range.high ? code : range.high;
+    std::memcpy(codes + i, column.bytes + size_t{samples[i].row} * column.stride, sizeof *codes);
   }
-  return range;
+  using Ints = simd::Batch<int32_t>;
+  for (size_t i = 0; i < Ints::size; ++i) codes[n + i] = codes[0];
+  Ints low(INT32_MAX), high(0);
+  for (size_t i = 0; i < n; i += Ints::size) {
+    const Ints some = Ints::load_unaligned(codes + i) & static_cast<int32_t>(column.mask);
+    some.store_unaligned(codes + i);
+    low = xsimd::min(low, some);
+    high = xsimd::max(high, some);
+  }
+  return {xsimd::reduce_min(low), xsimd::reduce_max(high)};
 }
 
 // Marks the codes in a bitmap, and the bitmap's words in a summary. A rank is then a count of bits.
@@ -136,6 +154,7 @@ void add_to_buckets(const Channel* channels, const Buckets& shared, int64_t* sum
   const Buckets buckets = shared;
   const int64_t* values[kTogether];
   for (size_t c = 0; c < kTogether; ++c) values[c] = channels[c].values;
+#pragma GCC unroll 4
   for (size_t i = channels->begin, end = channels->end; i < end; ++i) {
     const uint32_t bucket = static_cast<uint32_t>(buckets.codes[i] - buckets.low) >> buckets.shift;
     for (size_t c = 0; c < kTogether; ++c) sums[c * stride + bucket] += values[c][i];
@@ -164,27 +183,25 @@ void sum_buckets(const NodeSums& node, const Buckets& buckets, bool cumulative, 
 void sum_up_to(const NodeSums& node, const int32_t* codes, int32_t code, int64_t* table) {
   for (size_t c = 0; c < node.n_channels; ++c) {
     const Channel channel = node.channels[c];
-    int64_t sum = 0;
-    for (size_t i = channel.begin; i < channel.end; ++i) {
-      sum += channel.values[i] & -static_cast<int64_t>(codes[i] <= code);
+    Longs sums(0);
+    for (size_t i = channel.begin; i < channel.end; i += kLanes) {
+      const auto inside = Longs::load_aligned(kLaneNumbers) < static_cast<int64_t>(channel.end - i);
+      sums += xsimd::select(inside & (widen(codes + i) <= code),
+                            Longs::load_unaligned(channel.values + i), Longs(0));
     }
-    for (size_t k = 0; k < kTablePadding; k += kLanes) {
-      Longs(sum).store_unaligned(table + c * kTablePadding + k);
-    }
+    table[c * kTablePadding] = xsimd::reduce_add(sums);
   }
 }
 
 template <bool kByLogs>
 bool best_in_table_by(const NodeSums& shared, int64_t* table, size_t stride, size_t n, Cut& best) {
   const NodeSums node = shared;
-  alignas(64) static constexpr double kLaneNumbers[] = {0, 1, 2, 3, 4, 5, 6, 7};
   Doubles highest(kInvalid);
   for (size_t i = 0; i < n; i += kLanes) {
     Doubles score = score_cuts<kByLogs>(
         node, [&](size_t c) { return Longs::load_unaligned(table + c * stride + i); });
-    const auto inside =
-        Doubles::load_aligned(kLaneNumbers) < static_cast<double>(static_cast<int64_t>(n - i));
-    score = xsimd::select(inside, score, Doubles(kInvalid));
+    const auto inside = Longs::load_aligned(kLaneNumbers) < static_cast<int64_t>(n - i);
+    score = xsimd::select(xsimd::batch_bool_cast<double>(inside), score, Doubles(kInvalid));
     xsimd::bitwise_cast<int64_t>(score).store_unaligned(table + i);
     highest = xsimd::max(highest, score);
   }
@@ -206,9 +223,17 @@ bool best_of_few_by(const NodeSums& shared, const CodeColumn* const* columns, si
     const CodeColumn column = *columns[j];
     int64_t* order = codes + n_orders * padded;
     Longs(-2).store_aligned(order + padded - kLanes);  // spare lanes cut nothing off
-    for (size_t i = 0; i < n; ++i) order[i] = code_at(column, node.samples[i].row);
-    origins[n_orders++] = static_cast<uint32_t>(2 * j);
-    if (!column.has_missing) continue;
+    int32_t in_some = 0, in_all = -1;
+    for (size_t i = 0; i < n; ++i) {
+      const int32_t code = code_at(column, node.samples[i].row);
+      order[i] = code;
+      in_some |= code;
+      in_all &= code;
+    }
+    origins[n_orders] = static_cast<uint32_t>(2 * j);
+    const bool varies = in_some != in_all;
+    n_orders += varies;
+    if (!column.has_missing || !varies) continue;
     bool any_missing = false;
     for (size_t i = 0; i < padded; ++i) {
       any_missing |= order[i] == column.missing_code;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <utility>
 
 #include "core/runtime/parallel.h"
 #include "core/simd/dispatch.h"
@@ -25,21 +26,38 @@ void recode(std::span<int32_t> codes, int32_t from, int32_t to) {
 FeatureSearch::FeatureSearch(const RankedFeatures& features, const TreeOptions& options)
     : features_(features), options_(options), kernels_(simd::kernels<CutKernels>()) {}
 
-void FeatureSearch::search(const NodeSums& node, const uint32_t* positions, uint32_t feature,
+bool FeatureSearch::search(const NodeSums& node, const uint32_t* positions, uint32_t feature,
                            uint64_t seed, Split& best) {
   const CodeRange range = gather({node.samples, node.n_samples}, positions, feature);
-  if (range.low == range.high) return;
+  if (range.low == range.high) return false;
   const RankedColumn& column = features_[feature];
   const bool improved =
       column.is_categorical  ? search_levels(node, range, Random(seed, feature), best)
       : options_.random_cuts ? draw_number_cut(node, column, range, Random(seed, feature), best)
                              : search_numbers(node, column, range, best);
-  if (improved) best.feature = feature;
+  if (!improved) return true;
+  best.feature = feature;
+  if (range.high != column.codes.missing_code) {  // else the search has recoded them
+    codes_.swap(kept_codes_);
+    kept_ = {node.samples, node.n_samples, feature, range};
+  }
+  return true;
+}
+
+CodeRange FeatureSearch::recall(std::span<const Sample> samples, const uint32_t* positions,
+                                uint32_t feature) {
+  const Kept kept = std::exchange(kept_, {});
+  if (kept.samples != samples.data() || kept.n_samples != samples.size() ||
+      kept.feature != feature) {
+    return gather(samples, positions, feature);
+  }
+  codes_.swap(kept_codes_);
+  return kept.range;
 }
 
 CodeRange FeatureSearch::gather(std::span<const Sample> samples, const uint32_t* positions,
                                 uint32_t feature) {
-  int32_t* codes = room_for(codes_, samples.size());
+  int32_t* codes = room_for(codes_, samples.size() + kOverrun);
   const RankedColumn& column = features_[feature];
   if (column.is_sparse) return gather_sparse(samples, positions, column);
   return kernels_.gather(column.codes, samples.data(), samples.size(), codes);
@@ -123,6 +141,15 @@ bool FeatureSearch::search_numbers(const NodeSums& node, const RankedColumn& col
 // On success, best.position is the highest code that goes left.
 bool FeatureSearch::search_ordered(const NodeSums& node, CodeRange range, int shift, Cut& best) {
   const size_t count = ((range.high - range.low) >> shift) + 1;
+  if (count <= 3 && shift == 0) {  // too few buckets to keep their sums from waiting on each other
+    int64_t* sums = table(node, kTablePadding);
+    for (size_t k = 0; k + 1 < count; ++k) {
+      kernels_.sum_up_to(node, codes_.data(), range.low + static_cast<int32_t>(k), sums + k);
+    }
+    if (!kernels_.best_in_table(node, sums, kTablePadding, count - 1, best)) return false;
+    best.position += range.low;
+    return true;
+  }
   if (shift > 0 || count <= 32 + node.n_samples + 4 * node.n_samples / node.n_channels) {
     if (!search_buckets(node, {codes_.data(), range.low, shift, count}, best)) return false;
     best.position = range.low + ((best.position + 1) << shift) - 1;

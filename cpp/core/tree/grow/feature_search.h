@@ -14,16 +14,25 @@ class FeatureSearch {
  public:
   FeatureSearch(const RankedFeatures& features, const TreeOptions& options);
 
-  // Replaces `best` if the feature beats it. `positions` is as for gather().
-  void search(const NodeSums& node, const uint32_t* positions, uint32_t feature, uint64_t seed,
+  // Replaces `best` if the feature beats it. Returns whether the feature varies in the node.
+  // A sparse feature needs `positions`, where each row of the node has its place among the samples.
+  bool search(const NodeSums& node, const uint32_t* positions, uint32_t feature, uint64_t seed,
               Split& best);
 
-  // Reads the feature's codes into codes(), unless they are all equal. A sparse feature needs
-  // `positions`, where each row of the node has its place among the samples.
-  CodeRange gather(std::span<const Sample> samples, const uint32_t* positions, uint32_t feature);
+  // Puts the chosen feature's codes in codes(), without reading them again if the search kept them.
+  CodeRange recall(std::span<const Sample> samples, const uint32_t* positions, uint32_t feature);
   const int32_t* codes() const { return codes_.data(); }
 
  private:
+  struct Kept {
+    const Sample* samples;
+    size_t n_samples;
+    uint32_t feature;
+    CodeRange range;
+  };
+
+  // Reads the feature's codes into codes_, unless they are all equal.
+  CodeRange gather(std::span<const Sample> samples, const uint32_t* positions, uint32_t feature);
   CodeRange gather_sparse(std::span<const Sample> samples, const uint32_t* positions,
                           const RankedColumn& column);
   size_t rank_codes(size_t n, CodeRange range);
@@ -43,7 +52,8 @@ class FeatureSearch {
   const RankedFeatures& features_;
   const TreeOptions& options_;
   const CutKernels& kernels_;
-  Buffer<int32_t> codes_, ranks_, distinct_, window_;
+  Kept kept_{};
+  Buffer<int32_t> codes_, kept_codes_, ranks_, distinct_, window_;
   Buffer<uint64_t> bitmap_;
   Buffer<uint32_t> bit_counts_;
   Buffer<int64_t> table_;

@@ -14,11 +14,12 @@ namespace {
 struct Bud {
   uint32_t node, depth;
   uint64_t seed;
+  FeatureSet constant = {};
 };
 
 std::array<Bud, 2> children_of(Bud bud, uint32_t left) {
-  return {Bud{left, bud.depth + 1, mix_bits(bud.seed + 1)},
-          Bud{left + 1, bud.depth + 1, mix_bits(bud.seed + 2)}};
+  return {Bud{left, bud.depth + 1, mix_bits(bud.seed + 1), bud.constant},
+          Bud{left + 1, bud.depth + 1, mix_bits(bud.seed + 2), bud.constant}};
 }
 
 class Grower {
@@ -31,7 +32,7 @@ class Grower {
     std::vector<Bud> stack{root};
     Split split;
     for (size_t work = 0; !stack.empty();) {
-      const Bud bud = stack.back();
+      Bud bud = stack.back();
       stack.pop_back();
       if (bud.depth >= options_.max_depth) continue;
       DraftNode& node = draft.nodes[bud.node];
@@ -39,7 +40,7 @@ class Grower {
         context_.checkpoint();
         work = 0;
       }
-      const double gain = splitter.find(samples_of(node), bud.seed, split);
+      const double gain = splitter.find(samples_of(node), bud.seed, bud.constant, split);
       if (gain < 0) continue;
       node.gain = gain;
       const auto [left, right] =
@@ -63,8 +64,8 @@ class Grower {
       context_.checkpoint();
       if (bud.depth >= options_.max_depth) return;
       Split split;
-      const double gain =
-          team_[0].find(samples_of(draft.nodes[bud.node]), bud.seed, split, helpers());
+      const double gain = team_[0].find(samples_of(draft.nodes[bud.node]), bud.seed, bud.constant,
+                                        split, helpers());
       if (gain >= 0) candidates.push({bud, gain, std::move(split)});
     };
     consider(root);
@@ -94,7 +95,8 @@ class Grower {
     std::vector<Draft> grown(branches.size());
     parallel_for(context_, branches.size(), [&](size_t k, int worker) {
       Draft branch{{draft.nodes[branches[k].node]}, {}};
-      depth_first({0, branches[k].depth, branches[k].seed}, team_[worker], branch);
+      depth_first({0, branches[k].depth, branches[k].seed, branches[k].constant}, team_[worker],
+                  branch);
       grown[k] = std::move(branch);
     });
     size_t n_nodes = draft.nodes.size();
@@ -122,14 +124,14 @@ class Grower {
   }
 
   // A node with more than a thread's share of the level gets the whole team; the others, a thread.
-  std::vector<Bud> split_level(std::span<const Bud> buds, const RankedFeatures& features,
+  std::vector<Bud> split_level(std::span<Bud> buds, const RankedFeatures& features,
                                Draft& draft) const {
     std::vector<Draft> stumps(buds.size());
     std::vector<size_t> n_left(buds.size());
     const auto split_one = [&](size_t k, Splitter& splitter, std::span<Splitter> team) {
       DraftNode node = draft.nodes[buds[k].node];
       Split split;
-      node.gain = splitter.find(samples_of(node), buds[k].seed, split, team);
+      node.gain = splitter.find(samples_of(node), buds[k].seed, buds[k].constant, split, team);
       if (node.gain < 0) return;
       n_left[k] = splitter.make(split, samples_of(node), node, stumps[k].levels);
       stumps[k].nodes = {node};

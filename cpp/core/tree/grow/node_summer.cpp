@@ -36,16 +36,16 @@ bool NodeSummer::load(std::span<const Sample> samples) {
   samples_ = samples;
   sums_.samples = samples.data();
   sums_.n_samples = n;
-  load_weights();
   if (sums_.by_class) {
     load_classes();
   } else if (!load_responses()) {
     return false;
   }
+  sums_.min_weight = std::max(1.0, min_leaf_weight_ * weight_scale_);
   sums_.n_channels = sums_.n_targets;
   if (!sums_.by_class) channels_[sums_.n_channels++] = {weights_.data(), 0, n, sums_.weight};
   if (options_.min_rows_leaf > 1) {
-    int64_t* rows = room_for(rows_, n);
+    int64_t* rows = room_for(rows_, n + kOverrun);
     for (size_t i = 0; i < n; ++i) rows[i] = targets_.rows(samples[i]);
     channels_[sums_.n_channels++] = {rows, 0, n, static_cast<double>(n_rows)};
   }
@@ -53,67 +53,95 @@ bool NodeSummer::load(std::span<const Sample> samples) {
   return true;
 }
 
-void NodeSummer::load_weights() {
-  const std::span<const Sample> samples = samples_;
-  int64_t *weights = room_for(weights_, samples.size()), total = 0;
-  if (targets_.factors) {
-    double weight = 0;
-    for (const Sample& sample : samples) weight += targets_.weight(sample);
-    weight_scale_ = std::ldexp(kFullScale, -std::ilogb(weight) - 1);
-    for (size_t i = 0; i < samples.size(); ++i) {
-      const double unit = targets_.factors[samples[i].row] * weight_scale_;
-      total += weights[i] = std::max<int64_t>(1, static_cast<int64_t>(unit)) * samples[i].draws;
+// Sets the unit of fractional weights.
+void NodeSummer::scale_weights() {
+  room_for(weights_, samples_.size() + kOverrun);
+  if (!targets_.factors) return;
+  double weight = 0;
+  for (const Sample& sample : samples_) weight += targets_.weight(sample);
+  weight_scale_ = std::ldexp(kFullScale, -std::ilogb(weight) - 1);
+}
+
+// Fills in the weights of some samples, and returns their total.
+double NodeSummer::load_weights(size_t begin, size_t end) {
+  const Sample* samples = samples_.data();
+  int64_t *weights = weights_.data(), total = 0;
+  if (const double* factors = targets_.factors) {
+    for (size_t i = begin; i < end; ++i) {
+      const auto unit = static_cast<int64_t>(factors[samples[i].row] * weight_scale_);
+      total += weights[i] = std::max<int64_t>(1, unit) * samples[i].draws;
     }
   } else {
-    for (size_t i = 0; i < samples.size(); ++i) total += weights[i] = samples[i].draws;
+#pragma GCC unroll 2
+    for (size_t i = begin; i < end; ++i) total += weights[i] = samples[i].draws;
   }
-  sums_.weight = static_cast<double>(total);
-  sums_.min_weight = std::max(1.0, min_leaf_weight_ * weight_scale_);
+  return static_cast<double>(total);
 }
 
 void NodeSummer::load_classes() {
+  scale_weights();
   const auto n = static_cast<uint32_t>(samples_.size());
-  size_t n_classes = 0;
-  for (uint32_t end = 0; end < n;) {
-    const uint32_t begin = end;
-    int64_t total = 0;
-    for (; end < n && samples_[end].target <= samples_[begin].target; ++end) total += weights_[end];
-    channels_[n_classes++] = {weights_.data(), begin, end, static_cast<double>(total)};
+  sums_.n_targets = 0;
+  sums_.weight = 0;
+  for (uint32_t begin = 0, end = 0; begin < n; begin = end) {
+    const double label = samples_[begin].target;
+    end = n;
+    if (samples_.back().target > label) {
+      uint32_t last = begin;  // of this class, by bisection
+      for (uint32_t left = n - begin; left > 1; left -= left / 2) {
+        last += left / 2 & -static_cast<uint32_t>(samples_[last + left / 2].target <= label);
+      }
+      end = last + 1;
+    }
+    const double total = load_weights(begin, end);
+    channels_[sums_.n_targets++] = {weights_.data(), begin, end, total};
+    sums_.weight += total;
   }
-  sums_.n_targets = n_classes;
 }
 
 bool NodeSummer::load_responses() {
   const std::span<const Sample> samples = samples_;
-  const size_t n = samples.size();
+  const size_t n = samples.size(), width = targets_.width;
+  const auto for_outputs = [&](const auto& action) {
+    action(0, [=](size_t i) { return samples[i].target; });
+    for (size_t k = 1; k < width; ++k)
+      action(k, [&](size_t i) { return targets_.response(samples[i], k); });
+  };
+
   double spread = 0;
-  for (size_t k = 0; k < targets_.width; ++k) {
-    double low = targets_.response(samples[0], k), high = low;
-    for (const Sample& sample : samples) {
-      low = std::min(low, targets_.response(sample, k));
-      high = std::max(high, targets_.response(sample, k));
+  bool varies = false;
+  for_outputs([&](size_t k, const auto& response) {
+    double low = response(0), high = low;
+    for (size_t i = 0, j = n - 1; i <= j; ++i, --j) {  // from both ends, to halve the chain
+      const double a = response(i), b = response(j);
+      low = std::min(low, std::min(a, b));
+      high = std::max(high, std::max(a, b));
     }
     lowest_[k] = sums_.by_logs ? 0 : low;
-    if (high > low) spread = std::max(spread, high - lowest_[k]);
-    if (sums_.by_logs && targets_.width > 1) spread = std::max(spread, high);
-  }
-  const double scale = response_scale_ = kFullScale / sums_.weight / spread;
+    spread = std::max(spread, high - lowest_[k]);
+    varies |= high > low;
+  });
+  if (!varies) return false;
+  scale_weights();
+  sums_.weight = load_weights(0, n);
+  const double scale = response_scale_ = kFullScale / (sums_.weight * spread);
   if (!std::isfinite(scale)) return false;
 
   const int64_t* weights = weights_.data();
-  int64_t* values = room_for(responses_, n * targets_.width);
-  for (size_t k = 0; k < targets_.width; ++k, values += n) {
+  const bool fractional = targets_.factors != nullptr;
+  room_for(responses_, n * width + kOverrun);
+  for_outputs([&](size_t k, const auto& response) {
     const double low = lowest_[k];
-    int64_t total = 0;
+    int64_t *values = &responses_[k * n], total = 0;
     for (size_t i = 0; i < n; ++i) {
-      const double scaled = (targets_.response(samples[i], k) - low) * scale;
-      total += values[i] = targets_.factors
+      const double scaled = (response(i) - low) * scale;
+      total += values[i] = fractional
                                ? static_cast<int64_t>(scaled * static_cast<double>(weights[i]))
                                : static_cast<int64_t>(scaled) * weights[i];
     }
     channels_[k] = {values, 0, static_cast<uint32_t>(n), static_cast<double>(total)};
-  }
-  sums_.n_targets = targets_.width;
+  });
+  sums_.n_targets = width;
   return true;
 }
 

@@ -23,7 +23,8 @@ class NodeSummer {
   double gain(double score) const;
 
  private:
-  void load_weights();
+  void scale_weights();
+  double load_weights(size_t begin, size_t end);
   void load_classes();
   bool load_responses();
   void score_unsplit();

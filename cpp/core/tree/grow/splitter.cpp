@@ -25,36 +25,43 @@ Splitter::Splitter(const Context& context, const RankedFeatures& features, const
       search_(features, options),
       feature_order_(features.n_columns()),
       swapped_with_(features.n_columns()),
+      open_features_(features.n_columns()),
       positions_(features.any_sparse() ? features.n_rows() : 0) {
   std::iota(feature_order_.begin(), feature_order_.end(), 0);
 }
 
-double Splitter::find(std::span<const Sample> samples, uint64_t seed, Split& best,
-                      std::span<Splitter> team) {
+double Splitter::find(std::span<const Sample> samples, uint64_t seed, FeatureSet& constant,
+                      Split& best, std::span<Splitter> team) {
   best.score = -HUGE_VAL;
   if (!summer_.load(samples)) return -1;
   locate(samples);
 
   // Features come in random order, which also settles ties. If none of a draw can split the node,
   // the search goes on, one feature at a time.
+  // Two samples part in one way only, so the first feature that parts them is the best.
   const size_t n_features = feature_order_.size();
   Random random(seed);
-  size_t n_drawn = 0;
-  for (size_t wanted = std::min(options_.features_per_split, n_features);
-       n_drawn < n_features && !best.exists(); wanted = 1) {
-    const std::span<const uint32_t> drawn(&feature_order_[n_drawn], wanted);
+  size_t n_drawn = 0,
+         wanted = samples.size() == 2 ? 1 : std::min(options_.features_per_split, n_features);
+  for (; n_drawn < n_features && !best.exists(); wanted = 1) {
+    size_t n_open = 0;
     for (size_t k = 0; k < wanted; ++k, ++n_drawn) {
       const size_t other = n_drawn + random.below(static_cast<uint32_t>(n_features - n_drawn));
       swapped_with_[n_drawn] = static_cast<uint32_t>(other);
       std::swap(feature_order_[n_drawn], feature_order_[other]);
+      open_features_[n_open] = feature_order_[n_drawn];
+      n_open += !constant.has(feature_order_[n_drawn]);
     }
+    const std::span<const uint32_t> open(open_features_.data(), n_open);
     if (samples.size() >= kLargeNode) {
-      search_large(drawn, seed, best, team);
+      search_large(open, seed, constant, best, team);
     } else if (samples.size() <= kFewSamples && !options_.random_cuts) {
-      search_few(drawn, seed, best);
+      search_few(open, seed, best);
     } else {
-      for (const uint32_t feature : drawn)
-        search_.search(summer_.sums(), positions_.data(), feature, seed, best);
+      for (const uint32_t feature : open) {
+        if (!search_.search(summer_.sums(), positions_.data(), feature, seed, best))
+          constant.add(feature);
+      }
     }
   }
   for (uint32_t k = 0; k < n_drawn; ++k) {
@@ -101,19 +108,24 @@ void Splitter::search_few(std::span<const uint32_t> features, uint64_t seed, Spl
 }
 
 // Searches the features apart and compares them afterwards, so a team does not change the result.
-void Splitter::search_large(std::span<const uint32_t> features, uint64_t seed, Split& best,
-                            std::span<Splitter> team) {
+void Splitter::search_large(std::span<const uint32_t> features, uint64_t seed, FeatureSet& constant,
+                            Split& best, std::span<Splitter> team) {
   const NodeSums& node = summer_.sums();
   std::vector<Split> splits(features.size());
+  std::vector<uint8_t> varies(features.size());
+  const auto search = [&](size_t k, Splitter& member) {
+    varies[k] = member.search_.search(node, positions_.data(), features[k], seed, splits[k]);
+  };
   if (team.empty()) {
     for (size_t k = 0; k < features.size(); ++k) {
       if (k % 16 == 0 || node.n_samples > 1 << 16) context_.checkpoint();
-      search_.search(node, positions_.data(), features[k], seed, splits[k]);
+      search(k, *this);
     }
   } else {
-    parallel_for(context_, features.size(), [&](size_t k, int worker) {
-      team[worker].search_.search(node, positions_.data(), features[k], seed, splits[k]);
-    });
+    parallel_for(context_, features.size(), [&](size_t k, int worker) { search(k, team[worker]); });
+  }
+  for (size_t k = 0; k < features.size(); ++k) {
+    if (!varies[k]) constant.add(features[k]);
   }
   for (Split& split : splits) {
     if (split.score > best.score + node.margin) best = std::move(split);
@@ -140,7 +152,7 @@ size_t Splitter::make(const Split& split, std::span<Sample> samples, DraftNode& 
   const RankedColumn& column = features_[split.feature];
   const int32_t missing = column.codes.missing_code;
   if (column.is_sparse) locate(samples);
-  const CodeRange range = search_.gather(samples, positions_.data(), split.feature);
+  const CodeRange range = search_.recall(samples, positions_.data(), split.feature);
   node.feature = split.feature;
 
   if (column.is_categorical) {

@@ -7,6 +7,7 @@
 #include <cmath>
 #include <cstddef>
 
+#include "core/runtime/prefetch.h"
 #include "core/tree/tree.h"
 
 namespace classica::tree {
@@ -23,8 +24,8 @@ template <bool kMissing, bool kCategories>
 inline const Node* step(const Node* node, const double* row, const uint32_t* sets) {
   const uint32_t test = node->test;
   const double cell = row[test >> Node::kFlagBits];
-  size_t right = cell > node->value;
-  if constexpr (kMissing) right |= std::isnan(cell) & test;
+  size_t right = !(node->value >= cell);  // in this form it compiles to an add with carry
+  if constexpr (kMissing) right &= test | !std::isnan(cell);
   if constexpr (kCategories) {
     const auto code = std::bit_cast<uint64_t>(cell);
     if (test & Node::kListed) [[unlikely]] {
@@ -37,42 +38,42 @@ inline const Node* step(const Node* node, const double* row, const uint32_t* set
   return node + node->child + right;
 }
 
+// Each pass moves every unfinished walk one step, and prefetches the node for the next pass.
 template <bool kMissing, bool kCategories, class Walks>
-void walk(const Walks& walks, size_t n, const Node** leaves) {
-  constexpr size_t kTogether = 8;
-  constexpr int kSteps = 3;
-  uint32_t active[kMostWalks + kTogether];
+void walk(const Walks walks, size_t n, const Node** leaves) {
+  const Node* nodes[kMostWalks];
+  decltype(walks.start(0)) tracks[kMostWalks];
+  uint32_t ids[kMostWalks];
   for (uint32_t i = 0; i < n; ++i) {
-    active[i] = i;
-    leaves[i] = walks.root(i);
+    nodes[i] = walks.root(i);
+    tracks[i] = walks.start(i);
+    ids[i] = i;
   }
-  while (n > 0) {
-    for (size_t k = 0; k < kTogether; ++k) active[n + k] = active[n - 1];
-    for (size_t start = 0; start < n; start += kTogether) {
-      const uint32_t* ids = active + start;
-      const Node* nodes[kTogether];
-      for (size_t k = 0; k < kTogether; ++k) nodes[k] = leaves[ids[k]];
-      for (int s = 0; s < kSteps; ++s) {
-        for (size_t k = 0; k < kTogether; ++k) {
-          nodes[k] = step<kMissing, kCategories>(nodes[k], walks.row(ids[k]), walks.sets(ids[k]));
-        }
+  for (int n_passes = 6; n > 0; n_passes = 3) {
+    for (int pass = 0; pass < n_passes; ++pass) {
+#pragma GCC unroll 4
+      for (size_t i = 0; i < n; ++i) {
+        nodes[i] =
+            step<kMissing, kCategories>(nodes[i], walks.row(tracks[i]), walks.sets(tracks[i]));
+        prefetch(nodes[i]);
       }
-      for (size_t k = 0; k < kTogether; ++k) leaves[ids[k]] = nodes[k];
     }
-    size_t n_active = 0;
+    size_t n_unfinished = 0;
     for (size_t i = 0; i < n; ++i) {
-      const uint32_t id = active[i];
-      active[n_active] = id;
-      n_active += !leaves[id]->is_leaf();
+      const Node* node = leaves[ids[i]] = nodes[i];
+      nodes[n_unfinished] = node;
+      tracks[n_unfinished] = tracks[i];
+      ids[n_unfinished] = ids[i];
+      n_unfinished += !node->is_leaf();
     }
-    n = n_active;
+    n = n_unfinished;
   }
 }
 
 }  // namespace detail
 
-// Finds the leaves of up to kMostWalks walks. For walk i, `walks` gives the tree's root(i), its
-// sets(i), which must have at least one word, and a row(i) laid out as in RowBlock.
+// Finds the leaves of up to kMostWalks walks. For walk i, `walks` gives the root(i) and a track,
+// start(i). For a track it gives the row, laid out as in RowBlock, and the sets, never empty.
 template <class Walks>
 void walk(const Walks& walks, size_t n, WalkNeeds needs, const Node** leaves) {
   if (needs.categories) return detail::walk<true, true>(walks, n, leaves);
@@ -93,8 +94,9 @@ inline void walk_rows(const TreeView& tree, const double* const* rows, size_t n,
     const uint32_t* words;
     const double* const* rows;
     const Node* root(size_t) const { return nodes; }
-    const uint32_t* sets(size_t) const { return words; }
-    const double* row(size_t i) const { return rows[i]; }
+    const double* start(size_t i) const { return rows[i]; }
+    const double* row(const double* track) const { return track; }
+    const uint32_t* sets(const double*) const { return words; }
   } const walks{tree.nodes.data(), sets_of(tree), rows};
   walk(walks, n, {has_missing, !tree.sets.empty()}, leaves);
 }
@@ -106,8 +108,9 @@ inline void walk_trees(const TreeView* trees, size_t n, const double* row, WalkN
     const TreeView* trees;
     const double* cells;
     const Node* root(size_t i) const { return trees[i].nodes.data(); }
-    const uint32_t* sets(size_t i) const { return sets_of(trees[i]); }
-    const double* row(size_t) const { return cells; }
+    const uint32_t* start(size_t i) const { return sets_of(trees[i]); }
+    const double* row(const uint32_t*) const { return cells; }
+    const uint32_t* sets(const uint32_t* track) const { return track; }
   } const walks{trees, row};
   walk(walks, n, needs, leaves);
 }

@@ -1,0 +1,12 @@
+#pragma once
+
+namespace classica {
+
+// A hint that the address will be read soon.
+static inline void prefetch([[maybe_unused]] const void* address) {
+#ifdef __GNUC__
+  __builtin_prefetch(address);
+#endif
+}
+
+}  // namespace classica

@@ -123,6 +123,14 @@ void bind_design(py::module_& module) {
                require(row < self.design.rows(), "no such row");
              return to_numpy(self.design.medians(rows.data(), rows.size()));
            })
+      .def("columns",
+           [](const BoundDesign& self, const Array<int64_t>& positions) {
+             for (const size_t j : span_of(positions))
+               require(j < self.design.dense_width(), "no such column");
+             const size_t count = positions.size();
+             return to_numpy(self.design.columns(positions.data(), count),
+                             {count, self.design.rows()});
+           })
       .def("predict",
            [](const BoundDesign& self, const Context& context, const Array<double>& coefs) {
              const size_t outputs = self.outputs_of(coefs);

@@ -10,13 +10,17 @@ __version__ = "0.1.0"
 # Each public name, under the module that is imported on its first use.
 _EXPORTS = {
     "errors": ["DamagedFileError", "NewerFormatError", "SeparationWarning", "UnseenLevelWarning"],
+    "linear.lasso": ["ElasticNet", "Lasso", "lasso_path"],
+    "linear.lasso_cv": ["ElasticNetCV", "LassoCV"],
     "linear.logistic": ["LogisticRegression"],
+    "linear.logistic_cv": ["LogisticRegressionCV"],
     "linear.regression": ["LinearRegression"],
     "cluster.comparison": ["compare_k"],
     "cluster.density": ["DBSCAN"],
     "cluster.hdbscan": ["HDBSCAN"],
     "cluster.kmeans": ["KMeans", "MiniBatchKMeans"],
     "errors": ["DamagedFileError", "NewerFormatError", "UnseenLevelWarning"],
+    "linear.ridge": ["Ridge", "RidgeCV"],
     "model": ["load"],
     "neighbors.nearest": ["KDTree", "NearestNeighbors"],
     "neighbors.predictors": ["KNeighborsClassifier", "KNeighborsRegressor"],
@@ -40,8 +44,16 @@ if TYPE_CHECKING:
     from classica.cluster.kmeans import KMeans as KMeans
     from classica.cluster.kmeans import MiniBatchKMeans as MiniBatchKMeans
     from classica.errors import *  # noqa: F403
+    from classica.linear.lasso import ElasticNet as ElasticNet
+    from classica.linear.lasso import Lasso as Lasso
+    from classica.linear.lasso import lasso_path as lasso_path
+    from classica.linear.lasso_cv import ElasticNetCV as ElasticNetCV
+    from classica.linear.lasso_cv import LassoCV as LassoCV
     from classica.linear.logistic import LogisticRegression as LogisticRegression
+    from classica.linear.logistic_cv import LogisticRegressionCV as LogisticRegressionCV
     from classica.linear.regression import LinearRegression as LinearRegression
+    from classica.linear.ridge import Ridge as Ridge
+    from classica.linear.ridge import RidgeCV as RidgeCV
     from classica.model import load as load
     from classica.neighbors.nearest import KDTree as KDTree
     from classica.neighbors.nearest import NearestNeighbors as NearestNeighbors

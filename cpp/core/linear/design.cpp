@@ -138,6 +138,18 @@ std::vector<double> Design::medians(const int64_t* rows, size_t count) const {
   return result;
 }
 
+Buffer<double> Design::columns(const int64_t* positions, size_t count) const {
+  Buffer<double> out(count * rows_);
+  for (size_t band = 0; band < rows_; band += 16) {
+    for (size_t k = 0; k < count; ++k) {
+      for (size_t r = band; r < std::min(band + 16, rows_); ++r) {
+        out[k * rows_ + r] = dense_value(r, positions[k]) - shift_[positions[k]];
+      }
+    }
+  }
+  return out;
+}
+
 Upcoming Design::memory_of(size_t first_row, size_t rows) const {
   if (!row_major_ || dense_[0].stride <= 0 || first_row >= rows_) return {};
   const size_t row_bytes = dense_[0].stride * value_size(dense_[0]);

@@ -55,6 +55,8 @@ class Design {
   // Each dense column's median over some rows. It is a value of the column, so that a constant
   // column shifts to exact zeros, and it is about a standard deviation from the mean at most.
   std::vector<double> medians(const int64_t* rows, size_t count) const;
+  // Some dense columns, shifted, as count x rows.
+  Buffer<double> columns(const int64_t* positions, size_t count) const;
   // The memory of these rows' dense values, if it is one piece.
   Upcoming memory_of(size_t first_row, size_t rows) const;
 

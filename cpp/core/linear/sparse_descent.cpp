@@ -3,7 +3,7 @@
 #include <numeric>
 #include <utility>
 
-#include "core/linear/cholesky.h"
+#include "core/linear/gram_descent.h"
 
 namespace classica::linear {
 namespace {
@@ -77,14 +77,44 @@ class Descent {
     for (size_t i = 0; i < size; ++i) set(columns[i], iterates.back()[i]);
   }
 
+  // Solves the problem that has only these columns, through their Gram matrix.
+  void solve_by_gram(const Context& context, const std::vector<size_t>& columns,
+                     const ElasticNetOptions& options) {
+    const size_t size = columns.size();
+    std::vector<double> start(size), moments(size), gram(size * size), column(residual_.size());
+    for (size_t a = 0; a < size; ++a) {
+      start[a] = coefs_[columns[a]];
+      set(columns[a], 0);
+    }
+    for (size_t a = 0; a < size; ++a) {
+      context.checkpoint();
+      const size_t j = columns[a];
+      moments[a] = gradient(j);
+      for (int64_t e = x_.starts[j]; e < x_.starts[j + 1]; ++e)
+        column[x_.indices[e]] = x_.values[e];
+      for (size_t b = 0; b <= a; ++b) {
+        gram[a * size + b] = gram[b * size + a] = centred_dot(columns[b], column.data(), means_[j]);
+      }
+      for (int64_t e = x_.starts[j]; e < x_.starts[j + 1]; ++e) column[x_.indices[e]] = 0;
+    }
+    GramDescent solver(residual_square());
+    solver.add_columns(gram.data(), moments);
+    solver.start_from(start.data());
+    solver.solve(context, options);
+    for (size_t a = 0; a < size; ++a) set(columns[a], solver.coefs()[a]);
+  }
+
  private:
-  double gradient(size_t j) const {
-    double sums[2] = {-means_[j] * level_, 0};
+  double gradient(size_t j) const { return centred_dot(j, residual_.data(), level_); }
+
+  // `level` is the vector's part along the constant column.
+  double centred_dot(size_t j, const double* vector, double level) const {
+    double sums[2] = {-means_[j] * level, 0};
     int64_t e = x_.starts[j];
     for (; e + 1 < x_.starts[j + 1]; e += 2) {
-      for (int k = 0; k < 2; ++k) sums[k] += x_.values[e + k] * residual_[x_.indices[e + k]];
+      for (int k = 0; k < 2; ++k) sums[k] += x_.values[e + k] * vector[x_.indices[e + k]];
     }
-    if (e < x_.starts[j + 1]) sums[0] += x_.values[e] * residual_[x_.indices[e]];
+    if (e < x_.starts[j + 1]) sums[0] += x_.values[e] * vector[x_.indices[e]];
     return sums[0] + sums[1];
   }
 
@@ -122,7 +152,7 @@ class Descent {
 
 Outcome descend_sparse(const Context& context, SparseView<double> columns, const double* means,
                        const double* y, const ElasticNetOptions& options, double* coefs) {
-  constexpr size_t kSweepsPerLeap = 6;
+  constexpr size_t kSweepsPerLeap = 6, kMostGramColumns = 2000;
   Descent descent(columns, means, y, coefs);
   std::vector<size_t> all(columns.rows);
   std::iota(all.begin(), all.end(), 0);
@@ -131,10 +161,17 @@ Outcome descend_sparse(const Context& context, SparseView<double> columns, const
     Outcome outcome = descent.judged(all, options, &working);
     outcome.sweeps = std::max<int64_t>(rounds, 1);
     if (outcome.converged || rounds >= options.max_sweeps) return outcome;
+    // Correlated columns make for slow sweeps. By now, their Gram matrix would have cost less.
+    if (working.size() < std::min<size_t>(kMostGramColumns, 2 * kSweepsPerLeap * rounds)) {
+      descent.solve_by_gram(context, working, options);
+      ++rounds;
+      continue;
+    }
+    const int64_t limit = std::min(options.max_sweeps, 2 * rounds + 4);
     // The working set may be wrong, so its problem is only solved a good deal better than the
     // whole.
-    for (Outcome part = outcome;
-         !part.converged && part.gap > outcome.gap / 100 && rounds < options.max_sweeps; ++rounds) {
+    for (Outcome part = outcome; !part.converged && part.gap > outcome.gap / 100 && rounds < limit;
+         ++rounds) {
       std::vector<std::vector<double>> iterates(kSweepsPerLeap);
       for (auto& iterate : iterates) {
         context.checkpoint();

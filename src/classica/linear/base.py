@@ -7,6 +7,7 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 
+from classica._core import Context
 from classica.data.intake import declared_positions, learn_table
 from classica.data.schema import Schema
 from classica.data.table import Table
@@ -21,6 +22,18 @@ from classica.rules import FLAG, NONE, TEXT
 from classica.runtime.progress import running
 
 LINEAR_RULES = {"fit_intercept": FLAG, "formula": NONE | TEXT}
+
+
+@contextmanager
+def reporting_bad_numbers(table: Table, context: Context) -> Iterator[None]:
+    """Solvers meet a NaN or an infinity in their sums, which spares a pass to look for one."""
+    try:
+        yield
+    except FloatingPointError:
+        table.require_finite(context)
+        raise ValueError(
+            "The squares of the values in X or y overflow. Rescale the largest columns."
+        ) from None
 
 
 class _LinearModel(Predictor):
@@ -110,13 +123,8 @@ class _LinearModel(Predictor):
             design = self.layout_.design(table, context).centre(table.weights)
             if not design.width:
                 raise ValueError("The model has no terms and no intercept. Add one.")
-            try:
+            with reporting_bad_numbers(table, context):
                 yield design
-            except FloatingPointError:
-                table.require_finite(context)
-                raise ValueError(
-                    "The squares of the values in X or y overflow. Rescale the largest columns."
-                ) from None
 
     def _set_coefs(self, design: Design, coefs: np.ndarray) -> None:
         """Set `coef_` and `intercept_` from the shifted design's vector, or matrix of outputs."""

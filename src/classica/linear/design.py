@@ -136,6 +136,10 @@ class Design:
         entries = sparse.csr_array((values, indices, starts - starts[0]), shape=shape)
         return sparse.hstack([sparse.csr_array(dense), entries], format="csr")[:, self._columns]
 
+    def columns(self, positions: np.ndarray) -> np.ndarray:
+        """Some columns of a dense design, other than the constant, as count x rows."""
+        return self._core.columns(positions - self.intercept)
+
     def _spans(self) -> Iterator[tuple[Part, slice]]:
         start = int(self.intercept)
         for part in self.parts:

@@ -25,8 +25,9 @@ def starting_point(rows: Likelihood) -> np.ndarray:
     return start
 
 
-def null_deviance(rows: Likelihood, at_start: Statistics) -> np.ndarray:
+def null_deviance(rows: Likelihood, at_start: Statistics | None) -> np.ndarray:
     """The sum of squares about the mean, or about zero if there is no intercept."""
+    at_start = at_start or rows.measure(starting_point(rows), False)
     explained = at_start.score[:, 0] ** 2 / rows.total_weight if rows.design.intercept else 0
     return np.maximum(at_start.deviance - explained, 0)
 

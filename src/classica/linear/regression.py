@@ -10,7 +10,7 @@ from classica.linear.base import LINEAR_RULES
 from classica.linear.evidence import Counts
 from classica.linear.factor import MOST_GRAM_COLUMNS
 from classica.linear.gradient_descent import DESCENT_RULES, Schedule, gradient_descent, with_factor
-from classica.linear.least_squares import least_squares, starting_point
+from classica.linear.least_squares import least_squares, null_deviance, starting_point
 from classica.linear.likelihood import Likelihood
 from classica.linear.penalty import Penalty, Solution
 from classica.linear.regressor import _Regressor, gaussian_rows
@@ -121,7 +121,13 @@ class LinearRegression(_Regressor):
                 solution = _non_negative(rows, solution)
             solution.warn_if_unfinished()
             self._keep(
-                rows, solution, counts, y, target, _CONSTRAINED if self.positive else None, at_start
+                rows,
+                solution,
+                counts,
+                y,
+                target,
+                _CONSTRAINED if self.positive else None,
+                null_deviance(rows, at_start),
             )
         self.rank_, self.n_iter_ = rank, solution.n_iter
         return self

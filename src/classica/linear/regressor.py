@@ -12,8 +12,7 @@ from classica.data.targets import read_response
 from classica.linear.design import Design
 from classica.linear.evidence import Counts, Evidence
 from classica.linear.inference import Scale, _ExplainedModel
-from classica.linear.least_squares import null_deviance, starting_point
-from classica.linear.likelihood import GAUSSIAN, Likelihood, Statistics
+from classica.linear.likelihood import GAUSSIAN, Likelihood
 from classica.linear.penalty import Solution
 from classica.linear.wald import Wald, criteria
 
@@ -36,14 +35,13 @@ class _Regressor(RegressorMixin, _ExplainedModel):
         y: np.ndarray,
         target: str,
         withheld: str | None,
-        at_start: Statistics | None = None,
+        null: np.ndarray,
     ) -> None:
-        """Set the fitted attributes, from a solution with a row for each target."""
-        if at_start is None:
-            at_start = rows.measure(starting_point(rows), False)
-        evidence = Evidence.of(
-            rows, solution, counts, null_deviance(rows, at_start), target, withheld
-        )
+        """Set the fitted attributes, from a solution with a row for each target.
+
+        `null` is the null deviance of each.
+        """
+        evidence = Evidence.of(rows, solution, counts, null, target, withheld)
         if len(rows.y) == 1:
             sums = {
                 name: float(getattr(evidence, name)[0])

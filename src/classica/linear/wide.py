@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import linalg, sparse
 
+from classica.linear.factor import Factor
 from classica.linear.first_order import Standardiser, inner
 from classica.linear.likelihood import Likelihood
 from classica.linear.penalty import Penalty, Solution
@@ -28,9 +29,13 @@ class RowSpace:
         self.constant = design.intercept * self.roots / np.linalg.norm(self.roots)
         self.y_mean = design.intercept * np.average(rows.y, axis=1, weights=rows.weights)
         self.y = (rows.y - self.y_mean[:, None]) * self.roots
-        self.values, self.vectors = self._spectrum()
+        # There are only as many directions as rows, so the largest columns of that number matter.
+        squares = self.columns.squares * self.factors
+        leading = np.sort(squares[squares > 0])[-design.n_rows :]
+        self.giants = np.flatnonzero(squares > 1e7 * leading.min(initial=np.inf))
+        self.values, self.vectors = self._spectrum(squares)
 
-    def _spectrum(self) -> tuple[np.ndarray, np.ndarray]:
+    def _spectrum(self, squares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         A: Any = self.rows.design.matrix()
         if sparse.issparse(A):
             A = sparse.diags_array(self.roots) @ A @ sparse.diags_array(np.sqrt(self.factors))
@@ -38,8 +43,7 @@ class RowSpace:
             A -= self.columns.mean
             A *= self.roots[:, None]
             A *= np.sqrt(self.factors)
-        squares = self.columns.squares * self.factors
-        if squares.any() and squares.max() > 1e6 * np.median(squares[squares > 0]):
+        if len(self.giants):
             values, vectors = self._graded_spectrum(A, squares)
         else:
             kernel = A @ A.T
@@ -51,7 +55,7 @@ class RowSpace:
         return values[values > 0], vectors[:, values > 0]
 
     def _graded_spectrum(self, A: Any, squares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """In A A', the largest columns would round the others away, so this goes through QR."""
+        """In A A', the giant columns would round the others away, so this goes through QR."""
         n_rows = A.shape[0]
         upper = np.zeros((0, n_rows))
         order = np.argsort(-squares)
@@ -72,7 +76,24 @@ class RowSpace:
         )
         coefs = design.products(duals * self.roots) * self.factors
         coefs[:, 0] += self.y_mean - coefs @ self.columns.mean
+        if len(self.giants):
+            self._refit_giants(coefs, alphas)
         return Solution(coefs, self.rows.measure(coefs, False), 1, True)
+
+    def _refit_giants(self, coefs: np.ndarray, alphas: np.ndarray) -> None:
+        """Their coefficients cancel to nothing in A'dual, so solve for them, given the rest."""
+        design, giants = self.rows.design, self.giants
+        directions = np.zeros((len(giants), design.width))
+        directions[np.arange(len(giants)), giants] = 1
+        directions[:, 0] -= self.columns.mean[giants]
+        gram = design.products(design.predict(directions).T, self.rows.weights) @ directions.T
+        coefs -= coefs[:, giants] @ directions
+        scores = self.rows.measure(coefs, False).score @ directions.T
+        for coef, score, alpha in zip(coefs, scores, alphas, strict=True):
+            coef += (
+                Factor.of(gram + alpha * np.eye(len(giants)), design.context).solve(score)
+                @ directions
+            )
 
     def leave_one_out(self, alphas: np.ndarray) -> np.ndarray:
         """Each row's residual in the ridge fit without it, as rows x targets x alphas."""

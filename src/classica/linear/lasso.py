@@ -1,0 +1,207 @@
+"""The lasso and the elastic net."""
+
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+
+from classica._core import Context
+from classica.data.intake import learn_table
+from classica.data.targets import read_response
+from classica.linear.base import LINEAR_RULES, reporting_bad_numbers
+from classica.linear.cross_validation import penalty_grid
+from classica.linear.evidence import PENALISED, Counts
+from classica.linear.layout import Layout
+from classica.linear.likelihood import Likelihood
+from classica.linear.path import Path, PathSettings
+from classica.linear.path_solver import PathSolver
+from classica.linear.penalty import Solution
+from classica.linear.regressor import _Regressor, gaussian_rows
+from classica.model import fitting
+from classica.rules import COMMON_RULES, FLAG, NON_NEGATIVE, integer, real
+
+PATH_RULES = {
+    **LINEAR_RULES,
+    "alpha": NON_NEGATIVE,
+    "alphas": integer(1) | penalty_grid("["),
+    "eps": real(0, 1, "(]"),
+    "l1_ratio": real(0, 1, "[]"),
+    "positive": FLAG,
+    "tol": NON_NEGATIVE,
+    "max_iter": integer(1),
+}
+
+
+def falling_alphas(
+    alphas: Any, eps: float, solver: PathSolver, settings: PathSettings
+) -> np.ndarray:
+    """From a count, or from the values in any order."""
+    if np.ndim(alphas) == 0:
+        return solver.problem.alphas(settings, alphas, eps)
+    return np.sort(np.asarray(alphas, np.float64))[::-1].copy()
+
+
+def lasso_path(
+    X: Any,
+    y: Any,
+    *,
+    l1_ratio: float = 1.0,
+    eps: float = 1e-3,
+    alphas: Any = 100,
+    sample_weight: Any = None,
+    fit_intercept: bool = False,
+    positive: bool = False,
+    max_iter: int = 1000,
+    tol: float = 1e-7,
+    n_jobs: int | None = None,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The lasso, or with `l1_ratio` the elastic net, at each of many penalties.
+
+    `alphas` is their values, or their number: from the least that zeroes every slope down to `eps`
+    of that. As in scikit-learn there is no intercept by default; `fit_intercept` centres the data.
+
+    Returns the falling alphas, the slopes as columns x alphas, and the duality gaps.
+
+    >>> alphas, slopes, gaps = lasso_path([[1], [-1]], [2, -2], alphas=[1.5, 0.5])
+    >>> slopes
+    array([[0.5, 1.5]])
+    """
+    for name, value in dict(locals()).items():
+        if rule := PATH_RULES.get(name) or COMMON_RULES.get(name):
+            rule.check(name, value)
+    table, context = learn_table(X, sample_weight, missing_is_level=True), Context(n_jobs or 0)
+    design = Layout(bool(fit_intercept)).design(table, context).centre(table.weights)
+    settings = PathSettings(l1_ratio, positive, tol, max_iter)
+    with reporting_bad_numbers(table, context):
+        solver = PathSolver(gaussian_rows(design, read_response(y, table.n_rows), table.weights))
+    grid = falling_alphas(alphas, eps, solver, settings)
+    path = solver.solve(grid, settings)
+    path.warn_if_unfinished()
+    return grid, path.slopes.T, path.gaps
+
+
+class _PathModel(_Regressor):
+    def _keep_paths(
+        self,
+        rows: Likelihood,
+        solvers: list[PathSolver],
+        paths: list[Path],
+        y: np.ndarray,
+        target: str,
+    ) -> None:
+        """Set the fitted attributes from the last point of each target's path."""
+        for path in paths:
+            path.warn_if_unfinished()
+        problems = [solver.problem for solver in solvers]
+        coefs = np.vstack(
+            [p.with_intercepts(path.slopes[-1:]) for p, path in zip(problems, paths, strict=True)]
+        )
+        solution = Solution(coefs, rows.measure(coefs, False), 1, True)
+        counts = Counts.of(rows.weights, rows.design.n_rows)
+        self._keep(
+            rows, solution, counts, y, target, PENALISED, np.array([p.total for p in problems])
+        )
+        gaps, n_iter = [float(p.gaps[-1]) for p in paths], [int(p.n_iter[-1]) for p in paths]
+        self.dual_gap_, self.n_iter_ = (
+            (gaps[0], n_iter[0]) if len(paths) == 1 else (np.array(gaps), n_iter)
+        )
+
+
+class ElasticNet(_PathModel):
+    """Minimises half the mean squared error plus a mix of L1 and squared L2 penalties.
+
+    Parameters
+    ----------
+    alpha : float
+        The penalty is alpha * (l1_ratio * |b|_1 + (1 - l1_ratio) * |b|^2 / 2).
+    formula : str, optional
+        Terms made from the columns, such as "log(size) + age * region".
+    positive : bool
+        Keep the slopes at zero or above.
+    tol : float
+        The largest duality gap, as a share of the objective.
+
+    Attributes
+    ----------
+    coef_, intercept_, coef_names_, dual_gap_, n_iter_
+
+    Examples
+    --------
+    >>> ElasticNet(alpha=2).fit([[1], [-1]], [2, -2]).coef_.round(3)
+    array([0.5])
+    """
+
+    _rules = PATH_RULES
+
+    def __init__(
+        self,
+        alpha: float = 1.0,
+        *,
+        l1_ratio: float = 0.5,
+        fit_intercept: bool = True,
+        formula: str | None = None,
+        positive: bool = False,
+        max_iter: int = 1000,
+        tol: float = 1e-7,
+        categorical_features: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.alpha = alpha
+        self.l1_ratio = l1_ratio
+        self.fit_intercept = fit_intercept
+        self.formula = formula
+        self.positive = positive
+        self.max_iter = max_iter
+        self.tol = tol
+        self.categorical_features = categorical_features
+        self.n_jobs = n_jobs
+
+    @fitting
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Fit to one target, or to several one by one."""
+        table, y, target = self._learn_rows(X, y, sample_weight)
+        y = read_response(y, table.n_rows, multi_output=True)
+        settings = PathSettings(self.l1_ratio, self.positive, self.tol, self.max_iter)
+        with self._solving(table) as design:
+            rows = gaussian_rows(design, y, table.weights)
+            solvers = [PathSolver(replace(rows, y=values[None])) for values in rows.y]
+            paths = [
+                solver.solve(np.array([self.alpha], np.float64), settings) for solver in solvers
+            ]
+            self._keep_paths(rows, solvers, paths, y, target)
+        return self
+
+
+class Lasso(ElasticNet):
+    """Minimises half the mean squared error plus `alpha` times the sum of the slopes' sizes.
+
+    See `ElasticNet` for the parameters.
+
+    Examples
+    --------
+    >>> Lasso(alpha=0.5).fit([[1, 0], [-1, 0.1]], [2, -2]).coef_.round(3)
+    array([1.5, 0. ])
+    """
+
+    l1_ratio = 1.0
+
+    def __init__(
+        self,
+        alpha: float = 1.0,
+        *,
+        fit_intercept: bool = True,
+        formula: str | None = None,
+        positive: bool = False,
+        max_iter: int = 1000,
+        tol: float = 1e-7,
+        categorical_features: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.alpha = alpha
+        self.fit_intercept = fit_intercept
+        self.formula = formula
+        self.positive = positive
+        self.max_iter = max_iter
+        self.tol = tol
+        self.categorical_features = categorical_features
+        self.n_jobs = n_jobs

@@ -10,6 +10,7 @@ void bind_linear(pybind11::module_ module);
 void bind_neighbors(pybind11::module_ module);
 void bind_density(pybind11::module_ module);
 void bind_kmeans(pybind11::module_ module);
+void bind_svm(pybind11::module_ module);
 
 }  // namespace classica::bindings
 
@@ -23,4 +24,5 @@ PYBIND11_MODULE(_core, module) {
   bind_neighbors(module.def_submodule("neighbors"));
   bind_density(module.def_submodule("density"));
   bind_kmeans(module.def_submodule("kmeans"));
+  bind_svm(module.def_submodule("svm"));
 }

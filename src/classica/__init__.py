@@ -32,6 +32,10 @@ _EXPORTS = {
         "RandomForestClassifier",
         "RandomForestRegressor",
     ],
+    "svm.linear": ["LinearSVC", "LinearSVR"],
+    "svm.sgd": ["SGDClassifier", "SGDRegressor"],
+    "svm.svc": ["SVC"],
+    "svm.svr": ["SVR"],
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 __all__ = sorted(_HOMES)
@@ -61,6 +65,10 @@ if TYPE_CHECKING:
     from classica.neighbors.predictors import KNeighborsRegressor as KNeighborsRegressor
     from classica.runtime.config import show_config as show_config
     from classica.tree.decision import *  # noqa: F403
+    from classica.svm.linear import *  # noqa: F403
+    from classica.svm.sgd import *  # noqa: F403
+    from classica.svm.svc import *  # noqa: F403
+    from classica.svm.svr import *  # noqa: F403
 
 
 def __getattr__(name: str) -> Any:

@@ -1,0 +1,1 @@
+"""Support vector machines, and linear models trained by stochastic gradient descent."""

@@ -4,6 +4,12 @@ import classica as cl
 
 # Parameters for a quick fit, by class name. An estimator that is absent here takes its defaults.
 QUICK = {
+    "PCA": {"n_components": 2},
+    "BernoulliRBM": {"n_components": 8, "n_iter": 2, "rescale": True},
+    "GaussianRBM": {"n_components": 8, "n_iter": 2},
+    "DeepBeliefNetwork": {"hidden_layer_sizes": (8, 4), "pretrain_iter": 2},
+    "DBNClassifier": {"hidden_layer_sizes": (16,), "pretrain_iter": 2, "tol": 0.01},
+    "DBNRegressor": {"hidden_layer_sizes": (16,), "pretrain_iter": 2, "tol": 0.01},
     "ExtraTreesClassifier": {"n_estimators": 10},
     "ExtraTreesRegressor": {"n_estimators": 10},
     "RandomForestClassifier": {"n_estimators": 10},
@@ -17,9 +23,18 @@ RESAMPLES = dict.fromkeys(
     ],
     "a bootstrap makes weights equal to repeated rows in distribution only",
 )
+DRAWS_BATCHES = dict.fromkeys(RESAMPLES, "mini-batches are drawn in proportion to the weights")
 
 # scikit-learn checks that cannot hold, by class name, each with its mathematical reason.
 EXPECTED_FAILURES = {
+    **dict.fromkeys(
+        ["GaussianRBM", "DeepBeliefNetwork", "DBNClassifier", "DBNRegressor"], DRAWS_BATCHES
+    ),
+    "BernoulliRBM": DRAWS_BATCHES
+    | dict.fromkeys(
+        ["check_methods_subset_invariance", "check_methods_sample_order_invariance"],
+        "score_samples draws a random column for each row",
+    ),
     "RandomForestClassifier": RESAMPLES,
     "RandomForestRegressor": RESAMPLES,
     **{

@@ -3,6 +3,8 @@
 namespace classica::bindings {
 
 void bind_runtime(pybind11::module_ module);
+void bind_product(pybind11::module_ module);
+void bind_neural(pybind11::module_ module);
 void bind_data(pybind11::module_ module);
 void bind_trees(pybind11::module_ module);
 void bind_forest(pybind11::module_ module);
@@ -17,6 +19,8 @@ void bind_svm(pybind11::module_ module);
 PYBIND11_MODULE(_core, module) {
   using namespace classica::bindings;
   bind_runtime(module);
+  bind_product(module.def_submodule("product"));
+  bind_neural(module.def_submodule("neural"));
   bind_data(module.def_submodule("data"));
   bind_trees(module.def_submodule("trees"));
   bind_forest(module.def_submodule("forest"));

@@ -22,6 +22,10 @@ _EXPORTS = {
     "errors": ["DamagedFileError", "NewerFormatError", "UnseenLevelWarning"],
     "linear.ridge": ["Ridge", "RidgeCV"],
     "model": ["load"],
+    "decomposition.pca": ["PCA"],
+    "neural.dbn": ["DeepBeliefNetwork"],
+    "neural.rbm": ["BernoulliRBM", "GaussianRBM"],
+    "neural.supervised": ["DBNClassifier", "DBNRegressor"],
     "neighbors.nearest": ["KDTree", "NearestNeighbors"],
     "neighbors.predictors": ["KNeighborsClassifier", "KNeighborsRegressor"],
     "runtime.config": ["show_config"],
@@ -47,6 +51,7 @@ if TYPE_CHECKING:
     from classica.cluster.hdbscan import HDBSCAN as HDBSCAN
     from classica.cluster.kmeans import KMeans as KMeans
     from classica.cluster.kmeans import MiniBatchKMeans as MiniBatchKMeans
+    from classica.decomposition.pca import PCA as PCA
     from classica.errors import *  # noqa: F403
     from classica.linear.lasso import ElasticNet as ElasticNet
     from classica.linear.lasso import Lasso as Lasso
@@ -63,6 +68,11 @@ if TYPE_CHECKING:
     from classica.neighbors.nearest import NearestNeighbors as NearestNeighbors
     from classica.neighbors.predictors import KNeighborsClassifier as KNeighborsClassifier
     from classica.neighbors.predictors import KNeighborsRegressor as KNeighborsRegressor
+    from classica.neural.dbn import DeepBeliefNetwork as DeepBeliefNetwork
+    from classica.neural.rbm import BernoulliRBM as BernoulliRBM
+    from classica.neural.rbm import GaussianRBM as GaussianRBM
+    from classica.neural.supervised import DBNClassifier as DBNClassifier
+    from classica.neural.supervised import DBNRegressor as DBNRegressor
     from classica.runtime.config import show_config as show_config
     from classica.tree.decision import *  # noqa: F403
     from classica.svm.linear import *  # noqa: F403

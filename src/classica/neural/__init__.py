@@ -1,0 +1,1 @@
+"""Restricted Boltzmann machines, and the deep belief networks that stack them."""

@@ -1,0 +1,75 @@
+"""A feed-forward network of logistic layers under a linear one, and backpropagation."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from classica._core import Context
+from classica._core.neural import propagate
+from classica._core.product import multiply
+from classica.neural.descent import Gradient, ones_for
+
+
+@dataclass
+class Network:
+    """Targets are class codes, with a softmax and cross-entropy, or else rows of real numbers,
+    with half the squared error.
+    """
+
+    weights: list[np.ndarray]  # each is inputs by outputs
+    biases: list[np.ndarray]
+    context: Context
+
+    @property
+    def arrays(self) -> list[np.ndarray]:
+        return self.weights + self.biases
+
+    def forward(self, inputs: np.ndarray) -> list[np.ndarray]:
+        """The inputs, each hidden layer's means, and the linear outputs."""
+        layers = [inputs]
+        for weights, bias in zip(self.weights, self.biases, strict=True):
+            is_hidden = len(layers) < len(self.weights)
+            means, _ = propagate(self.context, layers[-1], weights, bias, is_hidden, True, None)
+            layers.append(means)
+        return layers
+
+    def outputs(self, inputs: np.ndarray) -> np.ndarray:
+        return self.forward(inputs)[-1]
+
+    def backpropagate(
+        self, inputs: np.ndarray, targets: np.ndarray
+    ) -> tuple[np.ndarray, list[Gradient]]:
+        """Each row's loss, and the gradient of their mean for each of `arrays`."""
+        *layers, outputs = self.forward(inputs)
+        losses, slopes = losses_and_slopes(outputs, targets)
+        ones, share = ones_for(inputs), 1 / len(inputs)
+        of_weights: list[Gradient] = []
+        of_biases: list[Gradient] = []
+        for below, weights in zip(reversed(layers), reversed(self.weights), strict=True):
+            of_weights.insert(0, ((below.T, slopes, share),))
+            of_biases.insert(0, ((ones, slopes, share),))
+            if below is not inputs:
+                slopes = multiply(self.context, slopes, weights.T, None)
+                slopes *= below
+                slopes *= 1 - below
+        return losses, of_weights + of_biases
+
+
+def log_softmax(outputs: np.ndarray) -> np.ndarray:
+    """By rows. It works on the transpose, because numpy is slow along short rows."""
+    shifted = outputs.T.copy()
+    shifted -= shifted.max(axis=0)
+    shifted -= np.log(np.exp(shifted).sum(axis=0))
+    return shifted.T
+
+
+def losses_and_slopes(outputs: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's loss, and its derivatives by the outputs."""
+    if targets.ndim == 2:
+        errors = outputs - targets
+        return np.einsum("ij,ij->i", errors, errors) / 2, errors
+    chosen = np.arange(len(targets)), targets
+    logs = log_softmax(outputs)
+    slopes = np.exp(np.maximum(logs, -30))  # subnormal slopes would slow every product
+    slopes[chosen] -= 1
+    return -logs[chosen], slopes

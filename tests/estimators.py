@@ -44,7 +44,6 @@ EXPECTED_FAILURES = {
         }
         for name in ("KMeans", "MiniBatchKMeans")
     },
-    "DecisionTreeClassifier": {},
 }
 
 

@@ -9,50 +9,55 @@ __version__ = "0.1.0"
 
 # Each public name, under the module that is imported on its first use.
 _EXPORTS = {
-    "errors": ["DamagedFileError", "NewerFormatError", "SeparationWarning", "UnseenLevelWarning"],
-    "linear.lasso": ["ElasticNet", "Lasso", "lasso_path"],
-    "linear.lasso_cv": ["ElasticNetCV", "LassoCV"],
-    "linear.logistic": ["LogisticRegression"],
-    "linear.logistic_cv": ["LogisticRegressionCV"],
-    "linear.regression": ["LinearRegression"],
     "cluster.comparison": ["compare_k"],
     "cluster.density": ["DBSCAN"],
     "cluster.hdbscan": ["HDBSCAN"],
     "cluster.kmeans": ["KMeans", "MiniBatchKMeans"],
-    "errors": ["DamagedFileError", "NewerFormatError", "UnseenLevelWarning"],
-    "linear.ridge": ["Ridge", "RidgeCV"],
-    "model": ["load"],
     "decomposition.pca": ["PCA"],
-    "neural.dbn": ["DeepBeliefNetwork"],
-    "neural.rbm": ["BernoulliRBM", "GaussianRBM"],
-    "neural.supervised": ["DBNClassifier", "DBNRegressor"],
-    "neighbors.nearest": ["KDTree", "NearestNeighbors"],
-    "neighbors.predictors": ["KNeighborsClassifier", "KNeighborsRegressor"],
-    "runtime.config": ["show_config"],
-    "tree.decision": ["DecisionTreeClassifier", "DecisionTreeRegressor"],
     "ensemble.forest": [
         "ExtraTreesClassifier",
         "ExtraTreesRegressor",
         "RandomForestClassifier",
         "RandomForestRegressor",
     ],
+    "errors": ["DamagedFileError", "NewerFormatError", "SeparationWarning", "UnseenLevelWarning"],
+    "linear.lasso": ["ElasticNet", "Lasso", "lasso_path"],
+    "linear.lasso_cv": ["ElasticNetCV", "LassoCV"],
+    "linear.logistic": ["LogisticRegression"],
+    "linear.logistic_cv": ["LogisticRegressionCV"],
+    "linear.regression": ["LinearRegression"],
+    "linear.ridge": ["Ridge", "RidgeCV"],
+    "model": ["load"],
+    "neighbors.nearest": ["KDTree", "NearestNeighbors"],
+    "neighbors.predictors": ["KNeighborsClassifier", "KNeighborsRegressor"],
+    "neural.dbn": ["DeepBeliefNetwork"],
+    "neural.rbm": ["BernoulliRBM", "GaussianRBM"],
+    "neural.supervised": ["DBNClassifier", "DBNRegressor"],
+    "runtime.config": ["show_config"],
     "svm.linear": ["LinearSVC", "LinearSVR"],
     "svm.sgd": ["SGDClassifier", "SGDRegressor"],
     "svm.svc": ["SVC"],
     "svm.svr": ["SVR"],
+    "tree.decision": ["DecisionTreeClassifier", "DecisionTreeRegressor"],
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 __all__ = sorted(_HOMES)
 
 if TYPE_CHECKING:
-    from classica.ensemble.forest import *  # noqa: F403
     from classica.cluster.comparison import compare_k as compare_k
     from classica.cluster.density import DBSCAN as DBSCAN
     from classica.cluster.hdbscan import HDBSCAN as HDBSCAN
     from classica.cluster.kmeans import KMeans as KMeans
     from classica.cluster.kmeans import MiniBatchKMeans as MiniBatchKMeans
     from classica.decomposition.pca import PCA as PCA
-    from classica.errors import *  # noqa: F403
+    from classica.ensemble.forest import ExtraTreesClassifier as ExtraTreesClassifier
+    from classica.ensemble.forest import ExtraTreesRegressor as ExtraTreesRegressor
+    from classica.ensemble.forest import RandomForestClassifier as RandomForestClassifier
+    from classica.ensemble.forest import RandomForestRegressor as RandomForestRegressor
+    from classica.errors import DamagedFileError as DamagedFileError
+    from classica.errors import NewerFormatError as NewerFormatError
+    from classica.errors import SeparationWarning as SeparationWarning
+    from classica.errors import UnseenLevelWarning as UnseenLevelWarning
     from classica.linear.lasso import ElasticNet as ElasticNet
     from classica.linear.lasso import Lasso as Lasso
     from classica.linear.lasso import lasso_path as lasso_path
@@ -74,11 +79,14 @@ if TYPE_CHECKING:
     from classica.neural.supervised import DBNClassifier as DBNClassifier
     from classica.neural.supervised import DBNRegressor as DBNRegressor
     from classica.runtime.config import show_config as show_config
-    from classica.tree.decision import *  # noqa: F403
-    from classica.svm.linear import *  # noqa: F403
-    from classica.svm.sgd import *  # noqa: F403
-    from classica.svm.svc import *  # noqa: F403
-    from classica.svm.svr import *  # noqa: F403
+    from classica.svm.linear import LinearSVC as LinearSVC
+    from classica.svm.linear import LinearSVR as LinearSVR
+    from classica.svm.sgd import SGDClassifier as SGDClassifier
+    from classica.svm.sgd import SGDRegressor as SGDRegressor
+    from classica.svm.svc import SVC as SVC
+    from classica.svm.svr import SVR as SVR
+    from classica.tree.decision import DecisionTreeClassifier as DecisionTreeClassifier
+    from classica.tree.decision import DecisionTreeRegressor as DecisionTreeRegressor
 
 
 def __getattr__(name: str) -> Any:

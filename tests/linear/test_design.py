@@ -5,11 +5,11 @@ from scipy import sparse
 
 from classica._core import Context
 from classica.data.intake import learn_table
-from classica.linear.design import Design
-from classica.linear.factor import Factor
-from classica.linear.gram import Gram
-from classica.linear.likelihood import BINOMIAL, Likelihood
-from classica.linear.parts import Coded, Dense, SparseRows
+from classica.linear.matrix.design import Design
+from classica.linear.matrix.factor import Factor
+from classica.linear.matrix.gram import Gram
+from classica.linear.matrix.parts import Coded, Dense, SparseRows
+from classica.linear.solvers.likelihood import BINOMIAL, Likelihood
 
 LAYOUTS = {
     "rows": lambda X: [Dense(X)],

@@ -14,7 +14,7 @@ from classica.decomposition import solvers
 from classica.decomposition.centred import Centred
 from classica.decomposition.eigen import Pairs
 from classica.decomposition.projection import _Projection
-from classica.linear.gram import Gram
+from classica.linear.matrix.gram import Gram
 from classica.model import fitting
 from classica.runtime.seeds import RandomState, seed_from
 

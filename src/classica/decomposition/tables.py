@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from classica.linear.summary import _Table
+from classica.linear.inference.summary import _Table
 
 
 @dataclass(repr=False, eq=False)

@@ -12,11 +12,11 @@ from classica.data.intake import declared_positions, learn_table
 from classica.data.schema import Schema
 from classica.data.table import Table
 from classica.errors import listing
-from classica.linear.design import Design
-from classica.linear.evidence import Evidence
-from classica.linear.expressions import Expression
-from classica.linear.formula import Formula, column_values
-from classica.linear.layout import Layout
+from classica.linear.inference.evidence import Evidence
+from classica.linear.matrix.design import Design
+from classica.linear.matrix.expressions import Expression
+from classica.linear.matrix.formula import Formula, column_values
+from classica.linear.matrix.layout import Layout
 from classica.model import Predictor
 from classica.rules import FLAG, NONE, TEXT
 from classica.runtime.progress import running

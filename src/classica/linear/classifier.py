@@ -9,14 +9,19 @@ from sklearn.base import ClassifierMixin
 from classica.data.table import Table
 from classica.data.targets import apply_class_weight, read_labels
 from classica.errors import listing
-from classica.linear.design import Design
-from classica.linear.evidence import Counts, Evidence
-from classica.linear.inference import Scale, _ExplainedModel
-from classica.linear.likelihood import BINOMIAL, MULTINOMIAL, Likelihood, MultinomialLikelihood
-from classica.linear.logistic_solver import LogisticSolver
-from classica.linear.penalty import Solution
-from classica.linear.sentences import Wording
-from classica.linear.wald import Wald, criteria
+from classica.linear.inference.evidence import Counts, Evidence
+from classica.linear.inference.mixin import Scale, _ExplainedModel
+from classica.linear.inference.sentences import Wording
+from classica.linear.inference.wald import Wald, criteria
+from classica.linear.matrix.design import Design
+from classica.linear.solvers.likelihood import (
+    BINOMIAL,
+    MULTINOMIAL,
+    Likelihood,
+    MultinomialLikelihood,
+)
+from classica.linear.solvers.logistic_solver import LogisticSolver
+from classica.linear.solvers.penalty import Solution
 from classica.rules import real
 
 THRESHOLD = real(0, 1, "()")

@@ -10,13 +10,13 @@ from classica.data.intake import learn_table
 from classica.data.targets import read_response
 from classica.linear.base import LINEAR_RULES, reporting_bad_numbers
 from classica.linear.cross_validation import penalty_grid
-from classica.linear.evidence import PENALISED, Counts
-from classica.linear.layout import Layout
-from classica.linear.likelihood import Likelihood
-from classica.linear.path import Path, PathSettings
-from classica.linear.path_solver import PathSolver
-from classica.linear.penalty import Solution
+from classica.linear.inference.evidence import PENALISED, Counts
+from classica.linear.matrix.layout import Layout
 from classica.linear.regressor import _Regressor, gaussian_rows
+from classica.linear.solvers.likelihood import Likelihood
+from classica.linear.solvers.path import Path, PathSettings
+from classica.linear.solvers.path_solver import PathSolver
+from classica.linear.solvers.penalty import Solution
 from classica.model import fitting
 from classica.rules import COMMON_RULES, FLAG, NON_NEGATIVE, integer, real
 

@@ -8,10 +8,10 @@ import numpy as np
 from classica.data.targets import read_response
 from classica.linear.cross_validation import FOLDS, L1_RATIOS, split, weights_of
 from classica.linear.lasso import PATH_RULES, _PathModel, falling_alphas
-from classica.linear.likelihood import Likelihood
-from classica.linear.path import PathSettings
-from classica.linear.path_solver import PathSolver
 from classica.linear.regressor import gaussian_rows
+from classica.linear.solvers.likelihood import Likelihood
+from classica.linear.solvers.path import PathSettings
+from classica.linear.solvers.path_solver import PathSolver
 from classica.model import fitting
 
 

@@ -9,12 +9,12 @@ from scipy import special
 from classica.errors import SeparationWarning, listing, warn
 from classica.linear.base import LINEAR_RULES
 from classica.linear.classifier import THRESHOLD, _Classifier
-from classica.linear.evidence import PENALISED, Counts
-from classica.linear.factor import MOST_GRAM_COLUMNS
-from classica.linear.gradient_descent import DESCENT_RULES, Schedule
-from classica.linear.logistic_solver import LogisticSolver
-from classica.linear.penalty import Penalty, Solution
-from classica.linear.separation import columns_involved, typical_squares
+from classica.linear.inference.evidence import PENALISED, Counts
+from classica.linear.matrix.factor import MOST_GRAM_COLUMNS
+from classica.linear.solvers.gradient_descent import DESCENT_RULES, Schedule
+from classica.linear.solvers.logistic_solver import LogisticSolver
+from classica.linear.solvers.penalty import Penalty, Solution
+from classica.linear.solvers.separation import columns_involved, typical_squares
 from classica.model import fitting
 from classica.rules import FLAG, one_of, real
 from classica.runtime.seeds import RandomState

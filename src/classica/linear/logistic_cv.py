@@ -15,9 +15,9 @@ from classica.linear.cross_validation import (
     scorer_for,
     split,
 )
-from classica.linear.evidence import PENALISED, Counts
-from classica.linear.likelihood import Likelihood
-from classica.linear.logistic_solver import LogisticSolver
+from classica.linear.inference.evidence import PENALISED, Counts
+from classica.linear.solvers.likelihood import Likelihood
+from classica.linear.solvers.logistic_solver import LogisticSolver
 from classica.model import fitting
 from classica.rules import NONE, POSITIVE, integer, one_of
 

@@ -7,14 +7,19 @@ from scipy import linalg, optimize
 
 from classica.data.targets import read_response, read_weights
 from classica.linear.base import LINEAR_RULES
-from classica.linear.evidence import Counts
-from classica.linear.factor import MOST_GRAM_COLUMNS
-from classica.linear.gradient_descent import DESCENT_RULES, Schedule, gradient_descent, with_factor
-from classica.linear.least_squares import least_squares, null_deviance, starting_point
-from classica.linear.likelihood import Likelihood
-from classica.linear.penalty import Penalty, Solution
+from classica.linear.inference.evidence import Counts
+from classica.linear.matrix.factor import MOST_GRAM_COLUMNS
 from classica.linear.regressor import _Regressor, gaussian_rows
-from classica.linear.wide import RowSpace, conjugate_gradients
+from classica.linear.solvers.gradient_descent import (
+    DESCENT_RULES,
+    Schedule,
+    gradient_descent,
+    with_factor,
+)
+from classica.linear.solvers.least_squares import least_squares, null_deviance, starting_point
+from classica.linear.solvers.likelihood import Likelihood
+from classica.linear.solvers.penalty import Penalty, Solution
+from classica.linear.solvers.wide import RowSpace, conjugate_gradients
 from classica.model import fitting
 from classica.rules import FLAG, one_of
 from classica.runtime.seeds import RandomState

@@ -9,12 +9,12 @@ from sklearn.base import RegressorMixin
 
 from classica.data.table import Table
 from classica.data.targets import read_response
-from classica.linear.design import Design
-from classica.linear.evidence import Counts, Evidence
-from classica.linear.inference import Scale, _ExplainedModel
-from classica.linear.likelihood import GAUSSIAN, Likelihood
-from classica.linear.penalty import Solution
-from classica.linear.wald import Wald, criteria
+from classica.linear.inference.evidence import Counts, Evidence
+from classica.linear.inference.mixin import Scale, _ExplainedModel
+from classica.linear.inference.wald import Wald, criteria
+from classica.linear.matrix.design import Design
+from classica.linear.solvers.likelihood import GAUSSIAN, Likelihood
+from classica.linear.solvers.penalty import Solution
 
 
 def gaussian_rows(design: Design, y: np.ndarray, weights: np.ndarray | None) -> Likelihood:

@@ -15,11 +15,11 @@ from classica.linear.cross_validation import (
     split,
     weights_of,
 )
-from classica.linear.evidence import PENALISED
-from classica.linear.factor import MOST_GRAM_COLUMNS
-from classica.linear.least_squares import null_deviance
+from classica.linear.inference.evidence import PENALISED
+from classica.linear.matrix.factor import MOST_GRAM_COLUMNS
 from classica.linear.regressor import _Regressor, gaussian_rows
-from classica.linear.ridge_solver import RidgeSolver
+from classica.linear.solvers.least_squares import null_deviance
+from classica.linear.solvers.ridge_solver import RidgeSolver
 from classica.model import fitting
 from classica.rules import FLAG, NON_NEGATIVE, NONE, POSITIVE, integer, one_of
 

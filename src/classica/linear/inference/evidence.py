@@ -5,9 +5,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from classica.linear.factor import MOST_GRAM_COLUMNS, Factor
-from classica.linear.likelihood import Family, Likelihood
-from classica.linear.penalty import Solution
+from classica.linear.matrix.factor import MOST_GRAM_COLUMNS, Factor
+from classica.linear.solvers.likelihood import Family, Likelihood
+from classica.linear.solvers.penalty import Solution
 from classica.state import saveable
 
 PENALISED = "A penalty shrinks the estimates, so the usual standard errors do not hold."

@@ -7,10 +7,10 @@ import numpy as np
 from classica._core import Context
 from classica.data.schema import Schema
 from classica.data.table import Table
-from classica.linear.design import Design
-from classica.linear.formula import Formula
-from classica.linear.parts import parts_of
-from classica.linear.terms import Term
+from classica.linear.matrix.design import Design
+from classica.linear.matrix.formula import Formula
+from classica.linear.matrix.parts import parts_of
+from classica.linear.matrix.terms import Term
 from classica.state import saveable
 
 

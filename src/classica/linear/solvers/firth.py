@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from classica.linear.factor import Factor
-from classica.linear.likelihood import Likelihood, Measure, Statistics
-from classica.linear.sandwich import row_variances
+from classica.linear.inference.sandwich import row_variances
+from classica.linear.matrix.factor import Factor
+from classica.linear.solvers.likelihood import Likelihood, Measure, Statistics
 
 
 def firth_measure(rows: Likelihood) -> Measure:

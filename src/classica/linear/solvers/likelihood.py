@@ -8,8 +8,8 @@ import numpy as np
 from scipy import special
 
 from classica._core import linear
-from classica.linear.design import Design
-from classica.linear.parts import RowSet
+from classica.linear.matrix.design import Design
+from classica.linear.matrix.parts import RowSet
 from classica.state import saveable
 
 

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg
 
-from classica.linear.evidence import Counts
-from classica.linear.factor import MOST_GRAM_COLUMNS, Factor
-from classica.linear.least_squares import least_squares, starting_point
-from classica.linear.likelihood import Likelihood, Statistics
-from classica.linear.penalty import Penalty, Solution, require_finite
-from classica.linear.wide import RowSpace, conjugate_gradients
+from classica.linear.inference.evidence import Counts
+from classica.linear.matrix.factor import MOST_GRAM_COLUMNS, Factor
+from classica.linear.solvers.least_squares import least_squares, starting_point
+from classica.linear.solvers.likelihood import Likelihood, Statistics
+from classica.linear.solvers.penalty import Penalty, Solution, require_finite
+from classica.linear.solvers.wide import RowSpace, conjugate_gradients
 
 _MOST_SPARSE_COLUMNS = 1000
 

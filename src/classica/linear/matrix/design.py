@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from classica._core import Context, linear
-from classica.linear.parts import Block, Dense, Part, RowSet, SparseRows
+from classica.linear.matrix.parts import Block, Dense, Part, RowSet, SparseRows
 
 _SAMPLED_ROWS = 31
 _CHUNK_VALUES = 1 << 18

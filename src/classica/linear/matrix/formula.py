@@ -14,9 +14,9 @@ import numpy as np
 from classica.data.schema import Schema
 from classica.data.table import Table
 from classica.errors import listing
-from classica.linear.expressions import Expression
-from classica.linear.parts import Coded, Dense, Part
-from classica.linear.terms import Term
+from classica.linear.matrix.expressions import Expression
+from classica.linear.matrix.parts import Coded, Dense, Part
+from classica.linear.matrix.terms import Term
 from classica.runtime.extras import import_extra
 from classica.state import saveable
 

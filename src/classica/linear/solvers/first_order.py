@@ -9,10 +9,10 @@ from typing import Self
 import numpy as np
 
 from classica._core import Context
-from classica.linear.design import Design
-from classica.linear.irls import Iterate
-from classica.linear.likelihood import Measure
-from classica.linear.penalty import Penalty, Solution, require_finite
+from classica.linear.matrix.design import Design
+from classica.linear.solvers.irls import Iterate
+from classica.linear.solvers.likelihood import Measure
+from classica.linear.solvers.penalty import Penalty, Solution, require_finite
 
 _MEMORY = 12
 

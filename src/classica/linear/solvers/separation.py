@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from classica.linear.design import Design
-from classica.linear.first_order import Standardiser
-from classica.linear.irls import Iterate
-from classica.linear.likelihood import Likelihood
+from classica.linear.matrix.design import Design
+from classica.linear.solvers.first_order import Standardiser
+from classica.linear.solvers.irls import Iterate
+from classica.linear.solvers.likelihood import Likelihood
 
 
 def typical_squares(design: Design, weights: np.ndarray | None, total_weight: float) -> np.ndarray:

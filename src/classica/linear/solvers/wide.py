@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from scipy import linalg, sparse
 
-from classica.linear.factor import Factor
-from classica.linear.first_order import Standardiser, inner
-from classica.linear.likelihood import Likelihood
-from classica.linear.penalty import Penalty, Solution
+from classica.linear.matrix.factor import Factor
+from classica.linear.solvers.first_order import Standardiser, inner
+from classica.linear.solvers.likelihood import Likelihood
+from classica.linear.solvers.penalty import Penalty, Solution
 
 
 class RowSpace:

@@ -6,8 +6,8 @@
 import numpy as np
 from scipy import sparse
 
-from classica.linear.design import Design
-from classica.linear.likelihood import Likelihood
+from classica.linear.matrix.design import Design
+from classica.linear.solvers.likelihood import Likelihood
 
 ROBUST_KINDS = ("HC0", "HC1", "HC2", "HC3")
 

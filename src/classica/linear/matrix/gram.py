@@ -7,8 +7,8 @@ import numpy as np
 
 from classica._core import Context
 from classica.data.table import Table
-from classica.linear.design import Design
-from classica.linear.parts import parts_of
+from classica.linear.matrix.design import Design
+from classica.linear.matrix.parts import parts_of
 from classica.state import saveable
 
 

@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import special
 
-from classica.linear.factor import MOST_GRAM_COLUMNS, Factor
-from classica.linear.first_order import Standardiser, inner, lbfgs
-from classica.linear.firth import firth_measure
-from classica.linear.gradient_descent import Schedule, gradient_descent, with_factor
-from classica.linear.irls import INFERENCE_TOLERANCE, irls
-from classica.linear.likelihood import Likelihood
-from classica.linear.penalty import Penalty, Solution, require_finite
-from classica.linear.separation import SeparationWatch, one_sided_columns
+from classica.linear.matrix.factor import MOST_GRAM_COLUMNS, Factor
+from classica.linear.solvers.first_order import Standardiser, inner, lbfgs
+from classica.linear.solvers.firth import firth_measure
+from classica.linear.solvers.gradient_descent import Schedule, gradient_descent, with_factor
+from classica.linear.solvers.irls import INFERENCE_TOLERANCE, irls
+from classica.linear.solvers.likelihood import Likelihood
+from classica.linear.solvers.penalty import Penalty, Solution, require_finite
+from classica.linear.solvers.separation import SeparationWatch, one_sided_columns
 
 # With a penalty there is no inference to serve, and Newton's method must pay its own way.
 _MOST_PENALISED_NEWTON = 600

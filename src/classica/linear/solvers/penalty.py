@@ -6,8 +6,8 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from classica.errors import warn
-from classica.linear.factor import Factor
-from classica.linear.likelihood import Statistics
+from classica.linear.matrix.factor import Factor
+from classica.linear.solvers.likelihood import Statistics
 
 
 @dataclass

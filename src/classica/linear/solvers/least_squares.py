@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 from scipy import linalg, sparse
 
-from classica.linear.factor import Factor
-from classica.linear.likelihood import Likelihood, Statistics
-from classica.linear.penalty import Penalty, Solution, require_finite
+from classica.linear.matrix.factor import Factor
+from classica.linear.solvers.likelihood import Likelihood, Statistics
+from classica.linear.solvers.penalty import Penalty, Solution, require_finite
 
 # The normal equations lose about as many digits as the condition number has.
 _REFINE_ABOVE = 1e5

@@ -13,16 +13,16 @@ from classica.data.columns import from_array
 from classica.data.table import Table
 from classica.data.targets import read_weights
 from classica.errors import listing
-from classica.linear import sandwich, sentences
 from classica.linear.base import _LinearModel
-from classica.linear.design import Design
-from classica.linear.diagnostics import diagnose
-from classica.linear.findings import Findings
-from classica.linear.likelihood import Likelihood
-from classica.linear.sentences import Effect, Wording
-from classica.linear.summary import Summary
-from classica.linear.terms import Term, located
-from classica.linear.wald import Wald, critical_value
+from classica.linear.inference import sandwich, sentences
+from classica.linear.inference.diagnostics import diagnose
+from classica.linear.inference.findings import Findings
+from classica.linear.inference.sentences import Effect, Wording
+from classica.linear.inference.summary import Summary
+from classica.linear.inference.wald import Wald, critical_value
+from classica.linear.matrix.design import Design
+from classica.linear.matrix.terms import Term, located
+from classica.linear.solvers.likelihood import Likelihood
 from classica.rules import DICT, NONE, one_of, real
 
 _LEVEL = real(0, 1, "()")

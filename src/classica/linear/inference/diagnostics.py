@@ -11,13 +11,13 @@ import numpy as np
 from scipy import special
 
 from classica.errors import listing
-from classica.linear.evidence import aliases_of
-from classica.linear.factor import MOST_GRAM_COLUMNS, Factor
-from classica.linear.findings import Finding, Findings
-from classica.linear.likelihood import BINOMIAL, GAUSSIAN, MULTINOMIAL, Likelihood
-from classica.linear.residuals import Residuals
-from classica.linear.sandwich import row_variances
-from classica.linear.terms import Term, located
+from classica.linear.inference.evidence import aliases_of
+from classica.linear.inference.findings import Finding, Findings
+from classica.linear.inference.residuals import Residuals
+from classica.linear.inference.sandwich import row_variances
+from classica.linear.matrix.factor import MOST_GRAM_COLUMNS, Factor
+from classica.linear.matrix.terms import Term, located
+from classica.linear.solvers.likelihood import BINOMIAL, GAUSSIAN, MULTINOMIAL, Likelihood
 
 _CHANCE = 1e-3  # of a false finding, for each kind
 

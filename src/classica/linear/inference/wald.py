@@ -6,8 +6,8 @@ import numpy as np
 from scipy import special
 
 from classica._core import Context
-from classica.linear.factor import Factor
-from classica.linear.summary import Summary, TermTests
+from classica.linear.inference.summary import Summary, TermTests
+from classica.linear.matrix.factor import Factor
 
 
 def critical_value(level: float, df: float) -> float:

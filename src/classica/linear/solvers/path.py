@@ -13,9 +13,9 @@ from sklearn.exceptions import ConvergenceWarning
 
 from classica._core import Context, linear
 from classica.errors import warn
-from classica.linear.gram import Gram
-from classica.linear.likelihood import Statistics
-from classica.linear.penalty import require_finite
+from classica.linear.matrix.gram import Gram
+from classica.linear.solvers.likelihood import Statistics
+from classica.linear.solvers.penalty import require_finite
 
 Solved = tuple[np.ndarray, float, int, bool]
 

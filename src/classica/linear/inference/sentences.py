@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from classica.linear.terms import Term
+from classica.linear.matrix.terms import Term
 
 
 @dataclass

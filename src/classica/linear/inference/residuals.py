@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from classica.linear.factor import Factor
-from classica.linear.likelihood import Likelihood
-from classica.linear.terms import Term, located
+from classica.linear.matrix.factor import Factor
+from classica.linear.matrix.terms import Term, located
+from classica.linear.solvers.likelihood import Likelihood
 
 _MOST_ROWS_SEARCHED = 20_000
 _MOST_TERMS_SEARCHED = 100

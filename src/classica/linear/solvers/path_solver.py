@@ -6,12 +6,12 @@ import numpy as np
 from scipy import sparse
 
 from classica._core import linear
-from classica.linear.design import Design
-from classica.linear.factor import MOST_GRAM_COLUMNS
-from classica.linear.least_squares import starting_point
-from classica.linear.likelihood import Likelihood
-from classica.linear.parts import Dense
-from classica.linear.path import Path, PathSettings, Problem, Solved
+from classica.linear.matrix.design import Design
+from classica.linear.matrix.factor import MOST_GRAM_COLUMNS
+from classica.linear.matrix.parts import Dense
+from classica.linear.solvers.least_squares import starting_point
+from classica.linear.solvers.likelihood import Likelihood
+from classica.linear.solvers.path import Path, PathSettings, Problem, Solved
 
 # A pass over X can check this many solutions for little more than the cost of one.
 _BATCH = 12

@@ -6,11 +6,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from classica.linear.factor import MOST_GRAM_COLUMNS, Factor
-from classica.linear.first_order import Standardiser, inner
-from classica.linear.irls import Iterate
-from classica.linear.likelihood import Likelihood
-from classica.linear.penalty import Penalty, Solution, require_finite
+from classica.linear.matrix.factor import MOST_GRAM_COLUMNS, Factor
+from classica.linear.solvers.first_order import Standardiser, inner
+from classica.linear.solvers.irls import Iterate
+from classica.linear.solvers.likelihood import Likelihood
+from classica.linear.solvers.penalty import Penalty, Solution, require_finite
 from classica.rules import NONE, POSITIVE, integer, one_of
 from classica.runtime.seeds import seed_from
 

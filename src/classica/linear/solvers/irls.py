@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from classica._core import Context, linear
-from classica.linear.factor import Factor
-from classica.linear.likelihood import Measure, Statistics
-from classica.linear.penalty import Penalty, Solution, require_finite
+from classica.linear.matrix.factor import Factor
+from classica.linear.solvers.likelihood import Measure, Statistics
+from classica.linear.solvers.penalty import Penalty, Solution, require_finite
 
 # At this tolerance the last information matrix is the optimum's, to about 7 digits.
 INFERENCE_TOLERANCE = 1e-14

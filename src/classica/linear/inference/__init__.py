@@ -1,0 +1,1 @@
+"""Summaries, intervals and checks of the assumptions."""

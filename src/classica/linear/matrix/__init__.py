@@ -1,0 +1,1 @@
+"""From a table or a formula to a design matrix, and its products."""

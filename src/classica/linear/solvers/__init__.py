@@ -1,0 +1,1 @@
+"""The solvers. Each sees the data only through passes over the rows."""

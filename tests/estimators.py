@@ -14,6 +14,9 @@ QUICK = {
     "ExtraTreesRegressor": {"n_estimators": 10},
     "RandomForestClassifier": {"n_estimators": 10},
     "RandomForestRegressor": {"n_estimators": 10},
+    # Two fits are compared to seven digits. A gap in the objective is the square of such an error.
+    **{name: {"tol": 1e-11} for name in ("SVC", "SVR")},
+    **{name: {"tol": 1e-20} for name in ("LinearSVC", "LinearSVR")},
 }
 
 RESAMPLES = dict.fromkeys(
@@ -37,6 +40,10 @@ EXPECTED_FAILURES = {
     ),
     "RandomForestClassifier": RESAMPLES,
     "RandomForestRegressor": RESAMPLES,
+    **{
+        name: dict.fromkeys(RESAMPLES, "a weight lengthens a step, and a repeated row takes two")
+        for name in ("SGDClassifier", "SGDRegressor")
+    },
     **{
         name: {
             f"check_sample_weight_equivalence_on_{kind}_data": "the start is drawn from the rows"

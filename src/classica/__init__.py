@@ -41,9 +41,12 @@ _EXPORTS = {
     "tree.decision": ["DecisionTreeClassifier", "DecisionTreeRegressor"],
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
+_MODULES = ["explain", "plot"]
 __all__ = sorted(_HOMES)
 
 if TYPE_CHECKING:
+    from classica import explain as explain
+    from classica import plot as plot
     from classica.cluster.comparison import compare_k as compare_k
     from classica.cluster.density import DBSCAN as DBSCAN
     from classica.cluster.hdbscan import HDBSCAN as HDBSCAN
@@ -90,6 +93,8 @@ if TYPE_CHECKING:
 
 
 def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return import_module(f"classica.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'classica' has no attribute {name!r}")
     value = globals()[name] = getattr(import_module(f"classica.{_HOMES[name]}"), name)
@@ -97,4 +102,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return __all__
+    return [*__all__, *_MODULES]

@@ -1,5 +1,7 @@
 """A tree as if-else rules in the user's names."""
 
+from typing import Any, NamedTuple
+
 import numpy as np
 
 from classica.data.schema import Schema
@@ -32,25 +34,37 @@ def write_rules(
     return "\n".join(lines)
 
 
+class Condition(NamedTuple):
+    """A row meets it if its value is at most `limit`, one of `levels`, or missing where allowed."""
+
+    feature: int
+    limit: float | None
+    levels: list[Any]
+    takes_missing: bool
+    goes_right: bool  # the side of the rows that meet it
+
+    @classmethod
+    def of(cls, tree: Tree, node: int, schema: Schema) -> "Condition":
+        threshold, _, test = tree.nodes[node].item()
+        j = (test >> FLAG_BITS) - 1
+        if test & CATEGORICAL:
+            levels = schema.levels[j].values
+            codes = tree.right_levels(node, len(levels))
+            chosen = [levels[code] for code in codes if code < len(levels)]
+            return cls(j, None, chosen, len(chosen) < len(codes), True)
+        if np.isinf(threshold):
+            return cls(j, None, [], True, threshold > 0)
+        return cls(j, threshold, [], bool(test & SAW_MISSING and not test & MISSING_RIGHT), False)
+
+
 def describe_split(tree: Tree, node: int, schema: Schema, names: list[str]) -> tuple[str, bool]:
     """A split's condition, and whether the rows that meet it go right."""
-    threshold, _, test = tree.nodes[node].item()
-    j = (test >> FLAG_BITS) - 1
-    name = names[j]
-    if test & CATEGORICAL:
-        levels = schema.levels[j].values
-        codes = tree.right_levels(node, len(levels))
-        chosen = [repr(levels[code]) for code in codes if code < len(levels)]
-        parts = [f"{name} in {{{', '.join(chosen)}}}"] if len(chosen) > 1 else []
-        parts += [f"{name} == {chosen[0]}"] if len(chosen) == 1 else []
-        parts += [f"{name} is missing"] if len(chosen) < len(codes) else []
-        return " or ".join(parts), True
-    if np.isinf(threshold):
-        return f"{name} is missing", threshold > 0
-    condition = f"{name} <= {_describe_number(threshold, schema.times.get(j))}"
-    if test & SAW_MISSING and not test & MISSING_RIGHT:
-        condition += f" or {name} is missing"
-    return condition, False
+    j, limit, levels, takes_missing, goes_right = Condition.of(tree, node, schema)
+    parts = [] if limit is None else [f"<= {_describe_number(limit, schema.times.get(j))}"]
+    parts += [f"in {{{', '.join(map(repr, levels))}}}"] if len(levels) > 1 else []
+    parts += [f"== {levels[0]!r}"] if len(levels) == 1 else []
+    parts += ["is missing"] if takes_missing else []
+    return " or ".join(f"{names[j]} {part}" for part in parts), goes_right
 
 
 def _describe_number(value: float, time: str | None) -> str:

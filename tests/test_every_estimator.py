@@ -11,6 +11,7 @@ from sklearn.utils.estimator_checks import check_estimator
 import classica as cl
 from classica.rules import COMMON_RULES
 from tests.estimators import EXPECTED_FAILURES, estimator_names, quick
+from tests.smoke import output
 
 pytestmark = pytest.mark.parametrize("name", estimator_names())
 
@@ -23,13 +24,6 @@ def fit_on_frame(model):
     return model.fit(
         X, np.where(y + rng.normal(size=120) > 3.3, "yes", "no") if is_classifier(model) else y
     ), X
-
-
-def output(model, X):
-    for method in ("predict_proba", "decision_function", "predict", "transform", "kneighbors"):
-        if hasattr(model, method):
-            return getattr(model, method)(X)
-    return model.labels_
 
 
 @pytest.mark.filterwarnings("ignore")

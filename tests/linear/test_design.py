@@ -29,7 +29,7 @@ def close(actual, expected):
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
-@pytest.mark.parametrize("shape", [(1, 1), (7, 3), (301, 8), (1030, 29), (270, 131)])
+@pytest.mark.parametrize("shape", [(1, 1), (7, 3), (301, 8), (1030, 29), (270, 131), (150, 530)])
 @pytest.mark.parametrize("with_codes", [False, True])
 def test_products_equal_those_of_the_expanded_matrix(layout, shape, with_codes):
     rng = np.random.default_rng(0)
@@ -73,6 +73,18 @@ def test_a_pass_follows_the_formulas_and_adds_across_chunks():
         assert statistics.pearson == pytest.approx(rows.weights @ ((rows.y - p) ** 2 / p / (1 - p)))
         close(statistics.score, rows.weights * (rows.y - p) @ X)
         close(statistics.information, X.T * (rows.weights * p * (1 - p)) @ X)
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_a_pass_over_thousands_of_columns_follows_the_formulas(order):
+    rng = np.random.default_rng(4)
+    X, y = np.asarray(rng.normal(size=(139, 4203)), order=order), rng.integers(2, size=139) * 1.0
+    design = Design([Dense(X)], len(X), Context()).centre()
+    coefs, weights = rng.normal(0, 0.02, design.width), rng.integers(3, size=len(X)) * 1.0
+    statistics = Likelihood(design, BINOMIAL, y, weights).measure(coefs, False)
+    p = 1 / (1 + np.exp(-design.matrix() @ coefs))
+    close(statistics.deviance, -2 * weights @ np.log(np.where(y, p, 1 - p)))
+    close(statistics.score, weights * (y - p) @ design.matrix())
 
 
 def test_the_thread_count_changes_no_bit():

@@ -4,6 +4,7 @@
 #include <bit>
 #include <cmath>
 
+#include "core/linear/wide_pass.h"
 #include "core/runtime/errors.h"
 #include "core/runtime/parallel.h"
 #include "core/simd/dispatch.h"
@@ -30,6 +31,7 @@ struct Layout {
 size_t tile_height(const Design& design, const Plan& plan) {
   const size_t columns = design.dense_width();
   if (columns <= 8) return design.blocks().empty() ? kTileRows : 128;
+  if (columns <= (plan.unit_weights ? 24 : 16)) return 128;
   if (plan.n_grams > 0 && columns > 96) return plan.float32_products ? 192 : 128;
   return columns <= 512 ? 64 : columns <= 2048 ? 32 : 16;
 }
@@ -68,8 +70,13 @@ class Worker {
       upcoming_ = design_.memory_of(first + height_, height_);
       if constexpr (kExact) predict(predictors);
       plan_.rule({first, count, predictors, vectors, weights, sums});
-      add_products(vectors, plan_.n_vectors, sums + layout_.products, layout_.stride);
-      add_products(weights, plan_.n_grams, sums + layout_.grams, layout_.gram_size);
+      // The first weights follow the vectors, and the first Gram matrix follows their products.
+      const size_t lead = std::min<size_t>(plan_.n_grams, 1);
+      add_products(vectors, plan_.n_vectors + lead, sums + layout_.products, layout_.stride);
+      if (plan_.n_grams > 1) {
+        add_products(weights + kTileRows, plan_.n_grams - 1,
+                     sums + layout_.grams + layout_.gram_size, layout_.gram_size);
+      }
       for (size_t g = 0; g < plan_.n_grams; ++g) {
         add_gram(weights + g * kTileRows, sums + layout_.grams + g * layout_.gram_size);
       }
@@ -256,6 +263,7 @@ void unpack_gram(const double* packed, size_t stride, size_t width, double* out)
 }  // namespace
 
 Sums run_pass(const Context& context, const Design& design, const Plan& plan) {
+  if (suits_wide_pass(design, plan)) return run_wide_pass(context, design, plan);
   const Layout layout(design, plan);
   const size_t width = design.width();
   require(plan.n_grams == 0 || width < (1 << 17), "too many columns for a Gram matrix");

@@ -2,7 +2,7 @@
 
 #include <type_traits>
 
-#include "core/simd/kernel.h"
+#include "core/simd/lanes.h"
 
 namespace classica::linear {
 namespace {
@@ -28,11 +28,11 @@ void prefetch([[maybe_unused]] const void* address) {
 #endif
 }
 
-// Claims `lines` cache lines for a loop to fetch. With none left, it names memory already at hand.
-const char* claim(Upcoming& upcoming, size_t lines, const void* at_hand) {
+// Claims `bytes` for a loop to fetch. With none left, it names memory already at hand.
+const char* claim(Upcoming& upcoming, size_t bytes, const void* at_hand) {
   if (upcoming.at >= upcoming.end) return static_cast<const char*>(at_hand);
-  upcoming.at += 64 * lines;
-  return upcoming.at - 64 * lines;
+  upcoming.at += bytes;
+  return upcoming.at - bytes;
 }
 
 // `count` values that are `stride` apart, then zeros.
@@ -51,78 +51,92 @@ Batch<T> load_whole(const Source* values) {
   return Batch<T>::load_aligned(lanes);
 }
 
+// Fewer values than a vector holds, then zeros.
 template <class T, class Source>
-void load_by_rows(const DenseColumns& source, size_t first_row, const DenseTile<T>& tile) {
+Batch<T> load_short(const Source* values, size_t count) {
+  alignas(64) Source lanes[kLanes<Source>];
+  simd::load_first(values, count).store_aligned(lanes);
+  return load_whole<T>(lanes);
+}
+
+template <class T, class Source>
+void load_by_rows(const DenseColumns& source, size_t first_row, const DenseTile<T> tile) {
   const ptrdiff_t stride = source.columns[0].stride;
   const Source* base = static_cast<const Source*>(source.columns[0].data);
+  const double* shifts = source.shift;
   // Bands of rows keep the number of streams small, and the shift in a register.
-  for (size_t band = 0; band < tile.rows; band += 8) {
-    const size_t end = least(band + 8, tile.rows);
+  const size_t height = tile.columns <= 32 ? 32 : 8;
+  for (size_t band = 0; band < tile.rows; band += height) {
+    const size_t rows = least(height, tile.rows - band);
     for (size_t j = 0; j < tile.columns; j += kLanes<T>) {
-      const size_t count = least(kLanes<T>, tile.columns - j);
-      const Batch<T> shift = load_whole<T>(source.shift + j);
-      const auto inside = Batch<T>::batch_bool_type::from_mask((uint64_t{1} << count) - 1);
-      // A short vector may read into later rows, if they follow at once.
-      const size_t spare_rows = kLanes<T> / tile.columns + 1;
-      const bool packed = stride == ptrdiff_t(tile.columns);
-      T* out = tile.data + offset_of(tile, j);
-      for (size_t r = band; r < end; ++r) {
-        const Source* in = base + ptrdiff_t(first_row + r) * stride + j;
-        const Batch<T> x = count == kLanes<T> ? load_whole<T>(in)
-                           : packed && r + spare_rows < tile.rows
-                               ? xsimd::select(inside, load_whole<T>(in), Batch<T>(0))
-                               : gather<T>(in, 1, count);
-        (x - shift).store_aligned(out + r * kPanel<T>);
+      const Batch<T> shift = load_whole<T>(shifts + j);
+      const Source* in = base + ptrdiff_t(first_row + band) * stride + j;
+      T* out = tile.data + offset_of(tile, j) + band * kPanel<T>;
+      const auto copy = [&](auto load) {
+#pragma GCC unroll 4
+        for (size_t r = 0; r < rows; ++r) {
+          (load(in + ptrdiff_t(r) * stride) - shift).store_aligned(out + r * kPanel<T>);
+        }
+      };
+      if (const size_t count = tile.columns - j; count < kLanes<T>) {
+        copy([count](const Source* values) { return load_short<T>(values, count); });
+      } else {
+        copy([](const Source* values) { return load_whole<T>(values); });
       }
     }
   }
 }
 
 template <class T>
-void transpose(Batch<T> (&square)[kLanes<T>]) {
-#if CLASSICA_AVX512
-  // xsimd goes through memory at this width. Each round interleaves the two halves of the square.
-  constexpr size_t kHalf = kLanes<T> / 2;
-  using Index = xsimd::as_integer_t<T>;
-  alignas(64) Index low[kLanes<T>];
-  for (size_t i = 0; i < kLanes<T>; ++i) low[i] = Index(i / 2 + i % 2 * kLanes<T>);
-  const auto lower = Batch<Index>::load_aligned(low), upper = lower + Index(kHalf);
-  const auto mix = [](Batch<T> a, Batch<Index> index, Batch<T> b) -> Batch<T> {
-    if constexpr (std::is_same_v<T, float>) {
-      return _mm512_permutex2var_ps(a, index, b);
-    } else {
-      return _mm512_permutex2var_pd(a, index, b);
-    }
-  };
-  for (size_t round = 1; round < kLanes<T>; round *= 2) {
-    Batch<T> next[kLanes<T>];
-    for (size_t i = 0; i < kHalf; ++i) {
-      next[2 * i] = mix(square[i], lower, square[i + kHalf]);
-      next[2 * i + 1] = mix(square[i], upper, square[i + kHalf]);
-    }
-    for (size_t i = 0; i < kLanes<T>; ++i) square[i] = next[i];
+void store_transposed(Batch<T> (&square)[kLanes<T>], Batch<T> shift, T* out) {
+  simd::transpose<T>(square);
+  for (size_t i = 0; i < kLanes<T>; ++i) (square[i] - shift).store_aligned(out + i * kPanel<T>);
+}
+
+// Up to a vector's width of columns, if all are contiguous and of this type. Returns how many rows
+// it has loaded, which are whole squares.
+template <class T, class Source>
+size_t load_contiguous(const DenseColumn* columns, size_t width, size_t first_row, size_t rows,
+                       Batch<T> shift, T* out) {
+  constexpr size_t kAhead = 128;
+  static constexpr Source kZeros[kTileRows + kAhead] = {};
+  const Source* in[kLanes<T>];
+  for (size_t i = 0; i < kLanes<T>; ++i) {
+    in[i] = kZeros;
+    if (i >= width) continue;
+    if (columns[i].stride != 1 || columns[i].is_float32 != (sizeof(Source) == 4)) return 0;
+    in[i] = static_cast<const Source*>(columns[i].data) + first_row;
   }
-#else
-  xsimd::transpose(square, square + kLanes<T>);
-#endif
+  size_t r = 0;
+  for (; r + kLanes<T> <= rows; r += kLanes<T>) {
+    Batch<T> square[kLanes<T>];
+    for (size_t i = 0; i < kLanes<T>; ++i) {
+      prefetch(in[i] + r + kAhead);
+      square[i] = load_whole<T>(in[i] + r);
+    }
+    store_transposed(square, shift, out + r * kPanel<T>);
+  }
+  return r;
 }
 
 template <class T, class Source>
 Batch<T> load_down(const DenseColumn& column, size_t row, size_t count) {
   const Source* in = static_cast<const Source*>(column.data) + ptrdiff_t(row) * column.stride;
   if (column.stride != 1 || count < kLanes<T>) return gather<T>(in, column.stride, count);
-  prefetch(in + 128);
   return load_whole<T>(in);
 }
 
 template <class T>
-void load_by_columns(const DenseColumns& source, size_t first_row, const DenseTile<T>& tile) {
+void load_by_columns(const DenseColumns& source, size_t first_row, const DenseTile<T> tile) {
   for (size_t j = 0; j < tile.columns; j += kLanes<T>) {
     const Batch<T> shift = load_whole<T>(source.shift + j);
     const size_t width = least(kLanes<T>, tile.columns - j);
     const DenseColumn* columns = source.columns + j;
     T* out = tile.data + offset_of(tile, j);
-    for (size_t r = 0; r < tile.rows; r += kLanes<T>) {
+    size_t r = columns[0].is_float32
+                   ? load_contiguous<T, float>(columns, width, first_row, tile.rows, shift, out)
+                   : load_contiguous<T, double>(columns, width, first_row, tile.rows, shift, out);
+    for (; r < tile.rows; r += kLanes<T>) {
       const size_t count = least(kLanes<T>, tile.rows - r);
       Batch<T> square[kLanes<T>];
       for (size_t i = 0; i < kLanes<T>; ++i) {
@@ -131,10 +145,7 @@ void load_by_columns(const DenseColumns& source, size_t first_row, const DenseTi
                         ? load_down<T, float>(columns[i], first_row + r, count)
                         : load_down<T, double>(columns[i], first_row + r, count);
       }
-      transpose<T>(square);
-      for (size_t i = 0; i < kLanes<T>; ++i) {
-        (square[i] - shift).store_aligned(out + (r + i) * kPanel<T>);
-      }
+      store_transposed(square, shift, out + r * kPanel<T>);
     }
   }
 }
@@ -177,30 +188,48 @@ void add_to(double* out, Batch<T> sums) {
 template <size_t kRows, size_t kVectors, size_t kDown, size_t kAcross, class T>
 void add_block(const T* left, const DenseTile<T>& right, size_t column, double* out, size_t stride,
                Upcoming& upcoming) {
+  // A small block sums several rows apart, so that no addition waits for the one before it.
+  constexpr size_t kWays = kRows * kVectors <= 2 ? 4 : kRows * kVectors <= 6 ? 2 : 1;
+  // Thin blocks beside a Gram matrix leave most of the fetching to the slower ones.
+  constexpr size_t kFetched = kRows == 2 ? 12 * kVectors : 64;
   const T* panels[kVectors];
-  Batch<T> sums[kRows][kVectors];
+  Batch<T> sums[kWays][kRows][kVectors];
   for (size_t v = 0; v < kVectors; ++v) {
     panels[v] = right.data + offset_of(right, column + v * kLanes<T>);
-    for (size_t i = 0; i < kRows; ++i) sums[i][v] = T(0);
+    for (size_t i = 0; i < kRows; ++i) {
+      for (size_t way = 0; way < kWays; ++way) sums[way][i][v] = T(0);
+    }
   }
   for (size_t i = 0; i < kRows; ++i) {
     for (size_t j = 0; j < kVectors * kLanes<T>; j += 8) prefetch(out + i * stride + column + j);
   }
-  const char* ahead = claim(upcoming, right.rows, panels[0]);
-  for (size_t r = 0; r < right.rows; ++r) {
-    prefetch(ahead + 64 * r);
+  const size_t rows = right.rows;
+  const char* ahead = claim(upcoming, kFetched * rows, panels[0]);
+  const auto add_row = [&](size_t r, size_t way) {
+    if (way * kFetched % 64 < kFetched) prefetch(ahead + kFetched * r);
     Batch<T> x[kVectors];
     for (size_t v = 0; v < kVectors; ++v) x[v] = Batch<T>::load_aligned(panels[v] + r * kPanel<T>);
     for (size_t i = 0; i < kRows; ++i) {
       const Batch<T> factor(left[r * kDown + i * kAcross]);
-      for (size_t v = 0; v < kVectors; ++v) sums[i][v] = xsimd::fma(factor, x[v], sums[i][v]);
+      for (size_t v = 0; v < kVectors; ++v) {
+        sums[way][i][v] = xsimd::fma(factor, x[v], sums[way][i][v]);
+      }
     }
+  };
+  size_t r = 0;
+  for (; r + kWays <= rows; r += kWays) {
+#pragma GCC unroll 4
+    for (size_t way = 0; way < kWays; ++way) add_row(r + way, way);
+  }
+  if constexpr (kWays > 1) {
+    for (; r < rows; ++r) add_row(r, 0);
   }
 #pragma GCC unroll 8
   for (size_t i = 0; i < kRows; ++i) {
 #pragma GCC unroll 3
     for (size_t v = 0; v < kVectors; ++v) {
-      add_to(out + i * stride + column + v * kLanes<T>, sums[i][v]);
+      for (size_t way = 1; way < kWays; ++way) sums[0][i][v] += sums[way][i][v];
+      add_to(out + i * stride + column + v * kLanes<T>, sums[0][i][v]);
     }
   }
 }
@@ -218,10 +247,23 @@ void add_gram(const DenseTile<T>& tile, const T* weighted, double* gram, size_t 
               Upcoming& upcoming) {
   const DenseTile<T> right{const_cast<T*>(weighted), tile.rows, tile.columns, tile.panel_stride};
   for (size_t j = 0; j < tile.columns; j += 3 * kLanes<T>) {
-    for (size_t i = j / kBlockRows * kBlockRows; i < tile.columns; i += kBlockRows) {
-      add_strip<kBlockRows, kPanel<T>, 1>(least(i + kBlockRows, tile.columns) - j,
-                                          tile.data + offset_of(tile, i), right, j,
-                                          gram + i * stride, stride, upcoming);
+    for (size_t i = j / kBlockRows * kBlockRows; i < tile.columns;) {
+      // The last few columns take a shorter block.
+      const size_t left = tile.columns - i;
+      const size_t height = left <= 2 ? 2 : left <= 4 ? 4 : kBlockRows;
+      const auto add = [&]<size_t kRows>() {
+        add_strip<kRows, kPanel<T>, 1>(least(i + kRows, tile.columns) - j,
+                                       tile.data + offset_of(tile, i), right, j, gram + i * stride,
+                                       stride, upcoming);
+      };
+      if (height == kBlockRows) {
+        add.template operator()<kBlockRows>();
+      } else if (height == 4) {
+        add.template operator()<4>();
+      } else {
+        add.template operator()<2>();
+      }
+      i += height;
     }
   }
 }
@@ -234,6 +276,10 @@ void add_products(const DenseTile<T>& tile, const T* vectors, size_t count, doub
     if constexpr (std::is_same_v<T, double>) {
       for (; k + 4 <= count; k += 4) {
         add_strip<4, 1, kTileRows>(tile.columns - j, vectors + k * kTileRows, tile, j,
+                                   out + k * stride, stride, upcoming);
+      }
+      for (; k + 2 <= count; k += 2) {
+        add_strip<2, 1, kTileRows>(tile.columns - j, vectors + k * kTileRows, tile, j,
                                    out + k * stride, stride, upcoming);
       }
     }
@@ -253,7 +299,7 @@ void predict_block(const DenseTile<double>& tile, size_t row, const double* coef
   for (auto& of_output : sums) {
     for (Doubles& sum : of_output) sum = 0.0;
   }
-  const char* ahead = claim(upcoming, (tile.columns + 3) / 4, tile.data);
+  const char* ahead = claim(upcoming, 16 * tile.columns, tile.data);
   for (size_t j = 0; j < tile.columns; j += Doubles::size) {
     for (size_t i = 0; i < Doubles::size; i += 4) prefetch(ahead + 16 * (j + i));
     const double* in = tile.data + offset_of(tile, j) + row * kPanel<double>;
@@ -298,9 +344,7 @@ void add_crossed(const DenseTile<double>& weighted, const Entries& entries, doub
 
 double sum(const double* values, size_t n) {
   Doubles total(0.0);
-  size_t i = 0;
-  for (; i + Doubles::size <= n; i += Doubles::size) total += Doubles::load_unaligned(values + i);
-  if (i < n) total += gather<double>(values + i, 1, n - i);
+  for (size_t i = 0; i < n; i += Doubles::size) total += simd::load_first(values + i, n - i);
   return xsimd::reduce_add(total);
 }
 

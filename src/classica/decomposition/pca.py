@@ -94,6 +94,7 @@ class PCA(_Projection):
                     f"partial_fit cannot continue a fit by the {self.svd_solver_!r} solver. Fit "
                     "with svd_solver='covariance_eigh', or use partial_fit from the start."
                 )
+            _require_known_levels(table)
             table = replace(table, weights=read_weights(sample_weight, table.n_rows))
             self.gram_ = self.gram_ + self._gram(table, np.dtype(np.float64))
             self.n_samples_ += table.n_rows
@@ -128,7 +129,10 @@ class PCA(_Projection):
         self.gram_ = None
         self.mean_, variances = column_moments(matrix, table.weights)
         total = self._learn_scale(variances * weight, weight)
-        rows, request = Centred(matrix, self.mean_, self.scale_, table.weights), self._request(most, total)
+        rows, request = (
+            Centred(matrix, self.mean_, self.scale_, table.weights),
+            self._request(most, total),
+        )
         if solver == "full":
             return self._keep("full", solvers.by_svd(rows, request), total, weight, most)
         if steps != 0 and (pairs := solvers.by_krylov(rows, request, steps)):
@@ -138,7 +142,9 @@ class PCA(_Projection):
         return self._keep("row_eigh", solvers.by_row_products(rows, request), total, weight, most)
 
     def _by_covariance(self, table: Table, most: int) -> Self:
-        is_wide_array = isinstance(table.data, np.ndarray) and table.data.shape[1] >= _WIDTH_FOR_FLOAT32
+        is_wide_array = (
+            isinstance(table.data, np.ndarray) and table.data.shape[1] >= _WIDTH_FOR_FLOAT32
+        )
         dtype = table.data.dtype if is_wide_array else np.dtype(np.float64)
         self.gram_ = self._gram(table, dtype)
         return self._from_gram(self.gram_, most, dtype, table)
@@ -207,6 +213,15 @@ class PCA(_Projection):
         rest, n_left = max(total - float(values.sum()), 0), most - len(values)
         self.noise_variance_ = rest / _degrees(weight) / n_left if n_left and values[-1] else 0.0
         return self
+
+
+def _require_known_levels(table: Table) -> None:
+    for j in table.schema.levels:
+        if np.isnan(table.column(j)).any():
+            raise ValueError(
+                f"Column {table.schema.names[j]!r} has a level that the first rows lacked. Put every "
+                "level in the first call to partial_fit, or encode the column yourself."
+            )
 
 
 def _degrees(weight: float) -> float:

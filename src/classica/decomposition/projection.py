@@ -111,7 +111,11 @@ class _Projection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
             shift = self.mean_.astype(dtype)
             offset = (self.mean_ - shift) @ directions
             matters = (np.abs(offset) > 1e-6 * sds * factors).any()
-            self._directions[key] = directions.astype(dtype, "C"), shift, offset if matters else None
+            self._directions[key] = (
+                directions.astype(dtype, "C"),
+                shift,
+                offset if matters else None,
+            )
         return self._directions[key]
 
     def _scores(self, table: Table) -> np.ndarray:

@@ -50,7 +50,12 @@ class Request:
         steps = self.krylov_steps(size, 4.0 * size**2, eigen.dense_cost(size))
         if steps and self.enough is None:
             pairs, converged = eigen.by_krylov(
-                lambda vectors: (vectors.T @ matrix).T, size, count, self.tol, steps, self.make_rng()
+                lambda vectors: (vectors.T @ matrix).T,
+                size,
+                count,
+                self.tol,
+                steps,
+                self.make_rng(),
             )
             if converged:
                 return pairs
@@ -97,7 +102,10 @@ def _by_varying_columns(
     # An entry's rounding error is in proportion to the spreads of its two columns.
     doubtful = 1e-3 if dtype == np.float32 else 1e-9
     pairs = request.of_matrix(scatter)
-    if pairs.is_resolved() and (pairs.values > doubtful * scatter.diagonal() @ pairs.vectors**2).all():
+    if (
+        pairs.is_resolved()
+        and (pairs.values > doubtful * scatter.diagonal() @ pairs.vectors**2).all()
+    ):
         return pairs
 
     # Squaring has cost the small values their digits. Those lost to the columns' units come back

@@ -15,6 +15,7 @@ from classica.neural.rbm_base import _RBM, _Encoder
 from classica.neural.rows import Coding, Rows, shuffled
 from classica.runtime.seeds import RandomState
 
+_FEWEST_STEPS = 3000
 _WIDTH = rules.integer(1)
 _WIDTHS = rules.Rule(
     "a non-empty sequence of positive integers",
@@ -29,7 +30,7 @@ class _Stack(Model):
     hidden_layer_sizes: Sequence[int] | int = (256, 128)
     _: KW_ONLY
     visible: str = "auto"
-    pretrain_iter: int = 10
+    pretrain_iter: int | str = "auto"
     pretrain_learning_rate: float | str = "auto"
     pretrain_batch_size: int | str = "auto"
     algorithm: str = "cd"
@@ -44,7 +45,7 @@ class _Stack(Model):
     _rules = {
         "hidden_layer_sizes": _WIDTHS | _WIDTH,
         "visible": rules.one_of("auto", "bernoulli", "gaussian"),
-        "pretrain_iter": rules.integer(1),
+        "pretrain_iter": rules.integer(1) | rules.one_of("auto"),
         "pretrain_learning_rate": rules.POSITIVE | rules.one_of("auto"),
         "pretrain_batch_size": rules.integer(1) | rules.one_of("auto"),
     } | {
@@ -88,7 +89,8 @@ class DeepBeliefNetwork(_Encoder, _Stack):
     hidden_layer_sizes : the units in each layer, from the bottom.
     visible : "bernoulli" maps each column's range to [0, 1], and "gaussian" standardises it.
         "auto" takes the first for images and binary columns, and the second for measurements.
-    pretrain_iter, pretrain_learning_rate, pretrain_batch_size : for each RBM.
+    pretrain_iter, pretrain_learning_rate, pretrain_batch_size : for each RBM. "auto" gives a
+        small table smaller batches, and more than 10 epochs.
     algorithm, n_gibbs_steps, momentum, weight_decay : as in `BernoulliRBM`.
 
     Attributes
@@ -157,11 +159,14 @@ class DeepBeliefNetwork(_Encoder, _Stack):
 
     def _new_layer(self, width: int, n_rows: int, seed: int) -> _RBM:
         is_gaussian = not self.rbms_ and self.visible_ == "gaussian"
-        rate = self.pretrain_learning_rate
+        rate, n_iter = self.pretrain_learning_rate, self.pretrain_iter
+        size = batch_size_for(n_rows, self.pretrain_batch_size, 64)
         shared: dict[str, Any] = {
             "learning_rate": (0.001 if is_gaussian else 0.05) if rate == "auto" else rate,
-            "batch_size": batch_size_for(n_rows, self.pretrain_batch_size, 64),
-            "n_iter": self.pretrain_iter,
+            "batch_size": size,
+            "n_iter": min(max(_FEWEST_STEPS * size // n_rows, 10), 100)
+            if n_iter == "auto"
+            else n_iter,
             "random_state": seed,
         }
         for name in ("algorithm", "n_gibbs_steps", "momentum", "weight_decay", "n_jobs", "verbose"):

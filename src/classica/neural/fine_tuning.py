@@ -20,6 +20,8 @@ from classica.runtime.progress import running
 from classica.runtime.seeds import seed_from
 
 _FEWEST_HELD_OUT = 10
+_ROWS_FOR_SPREADS = 256
+_STEPS_OF_GRACE = 300  # the loss may stand still while the output weights grow from zero
 _ADAM_MOMENTUM = 0.9
 _EPOCHS_BEFORE_HALVING = 3
 
@@ -79,14 +81,17 @@ class _FineTuned(_Stack, Predictor):
             pretrained = DeepBeliefNetwork(**shared).fit(table)
         matrix = table.matrix()
         if pretrained is None:
-            self._start_at_random(matrix, table.weights, rng)
+            self._start_from_zero(matrix, table.weights, rng)
         else:
             self._start_from(pretrained)
         dtype = self.coefs_[0].dtype
+        rows = Rows(matrix, self.coding_, dtype)
+        some = rows.take(shuffled(rng, table.n_rows, table.weights)[:_ROWS_FOR_SPREADS])
+        Network(self.coefs_, self.intercepts_, self._context()).wake(some, rng)
         self.coefs_.append(np.zeros((self._widths[-1], len(output_bias)), dtype))
         self.intercepts_.append(output_bias.astype(dtype))
         targets = targets.astype(dtype) if targets.ndim == 2 else targets
-        self._fine_tune(Rows(matrix, self.coding_, dtype), targets, weights, rng)
+        self._fine_tune(rows, targets, weights, rng)
 
     def _start_from(self, pretrained: DeepBeliefNetwork) -> None:
         self.visible_ = pretrained.visible_
@@ -95,22 +100,17 @@ class _FineTuned(_Stack, Predictor):
         self.intercepts_ = [rbm.intercept_hidden_.copy() for rbm in pretrained.rbms_]
         self.pretrain_history_ = [rbm.history_ for rbm in pretrained.rbms_]
 
-    def _start_at_random(
+    def _start_from_zero(
         self, matrix: Any, weights: np.ndarray | None, rng: np.random.Generator
     ) -> None:
-        """Glorot and Bengio's (2010) scale, times 4 for the logistic function's slope."""
         self.visible_ = self._choose_visible(matrix, weights, rng)
         if self.visible_ == "bernoulli":
             self.coding_ = Coding.by_range(matrix, weights)
         else:
             self.coding_ = Coding.by_spread(matrix, weights, 1.0)
-        self.coefs_ = [
-            (rng.uniform(-4, 4, shape) * np.sqrt(6 / sum(shape))).astype(matrix.dtype)
-            for shape in pairwise([matrix.shape[1], *self._widths])
-        ]
-        # Above the first layer, the inputs are about a half on average.
-        self.intercepts_ = [-coefs.sum(axis=0) / 2 for coefs in self.coefs_]
-        self.intercepts_[0][:] = 0
+        shapes = pairwise([matrix.shape[1], *self._widths])
+        self.coefs_ = [np.zeros(shape, matrix.dtype) for shape in shapes]
+        self.intercepts_ = [np.zeros(width, matrix.dtype) for width in self._widths]
         self.pretrain_history_ = []
 
     def _hold_out(
@@ -148,7 +148,9 @@ class _FineTuned(_Stack, Predictor):
                 order, total = training[shuffled(rng, len(training), training_weights)], 0.0
                 for positions, batch in rows.batches(order, size):
                     losses, gradients = network.backpropagate(batch, targets[positions])
-                    descent.step(context, arrays, gradients, rate, _ADAM_MOMENTUM, self.alpha / size)
+                    descent.step(
+                        context, arrays, gradients, rate, _ADAM_MOMENTUM, self.alpha / size
+                    )
                     total += float(losses.sum())
                 self.loss_curve_.append(total / len(order))
                 if len(held):
@@ -157,7 +159,8 @@ class _FineTuned(_Stack, Predictor):
                 if not np.isfinite(watched[-1]):
                     raise ValueError("Fine-tuning diverged. Lower learning_rate_init.")
 
-                stale = 0 if watched[-1] < best - self.tol else stale + 1
+                is_early = descent.n_steps < _STEPS_OF_GRACE and 4 * len(watched) < self.max_iter
+                stale = 0 if is_early or watched[-1] < best - self.tol else stale + 1
                 if stale and stale % _EPOCHS_BEFORE_HALVING == 0:
                     rate /= 2
                 if watched[-1] < best:

@@ -7,6 +7,7 @@ import numpy as np
 from classica._core import Context
 from classica._core.neural import propagate
 from classica._core.product import multiply
+from classica.data.scaling import column_moments
 from classica.neural.descent import Gradient, ones_for
 
 
@@ -35,6 +36,22 @@ class Network:
 
     def outputs(self, inputs: np.ndarray) -> np.ndarray:
         return self.forward(inputs)[-1]
+
+    def wake(self, inputs: np.ndarray, rng: np.random.Generator) -> None:
+        """Add random weights to each unit whose total input has a variance under 1, up to that.
+
+        A unit that barely varies passes neither signal up nor gradient down (Mishkin and Matas
+        2016). On a small table, pretraining leaves many such units, and all of them alike.
+        """
+        for weights, bias in zip(self.weights, self.biases, strict=True):
+            mean, variances = column_moments(inputs, None)
+            present = multiply(self.context, inputs, weights, None).var(axis=0)
+            lacking = np.sqrt(np.maximum(1 - present, 0))
+            noise = rng.standard_normal(weights.shape, weights.dtype)
+            noise *= lacking / max(float(variances.sum()), 0.01) ** 0.5
+            weights += noise
+            bias += lacking * rng.uniform(-1, 1, len(bias)) - np.einsum("i,ij->j", mean, noise)
+            inputs = propagate(self.context, inputs, weights, bias, True, True, None)[0]
 
     def backpropagate(
         self, inputs: np.ndarray, targets: np.ndarray

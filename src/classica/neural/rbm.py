@@ -85,7 +85,9 @@ class BernoulliRBM(_RBM):
         low, high = matrix.min(), matrix.max()
         if low >= -rounding and high <= 1 + rounding:
             return
-        outside = (dense(matrix.min(axis=0)) < -rounding) | (dense(matrix.max(axis=0)) > 1 + rounding)
+        outside = (dense(matrix.min(axis=0)) < -rounding) | (
+            dense(matrix.max(axis=0)) > 1 + rounding
+        )
         names = self.schema_.encoded_names()
         raise ValueError(
             f"Bernoulli units take values from 0 to 1, but X runs from {low:g} to {high:g}, in "

@@ -140,11 +140,16 @@ std::vector<double> Design::medians(const int64_t* rows, size_t count) const {
 
 Buffer<double> Design::columns(const int64_t* positions, size_t count) const {
   Buffer<double> out(count * rows_);
-  for (size_t band = 0; band < rows_; band += 16) {
+  const size_t height = row_major_ ? 16 : rows_;
+  for (size_t band = 0; band < rows_; band += height) {
     for (size_t k = 0; k < count; ++k) {
-      for (size_t r = band; r < std::min(band + 16, rows_); ++r) {
-        out[k * rows_ + r] = dense_value(r, positions[k]) - shift_[positions[k]];
-      }
+      const auto [data, stride, is_float32] = dense_[positions[k]];
+      const auto copy = [&, step = stride, shift = shift_[positions[k]]](const auto* values) {
+        for (size_t r = band; r < std::min(band + height, rows_); ++r) {
+          out[k * rows_ + r] = values[static_cast<ptrdiff_t>(r) * step] - shift;
+        }
+      };
+      is_float32 ? copy(static_cast<const float*>(data)) : copy(static_cast<const double*>(data));
     }
   }
   return out;

@@ -7,7 +7,8 @@ namespace classica::linear {
 void GramDescent::add_columns(const double* gram, std::span<const double> moments) {
   const size_t old = gram_.size(), size = old + moments.size();
   for (size_t j = 0; j < old; ++j) {
-    for (size_t k = 0; k < moments.size(); ++k) gram_[j].push_back(gram[k * size + j]);
+    gram_[j].resize(size);
+    for (size_t k = 0; k < moments.size(); ++k) gram_[j][old + k] = gram[k * size + j];
   }
   coefs_.resize(size);
   for (size_t k = 0; k < moments.size(); ++k) {

@@ -206,7 +206,7 @@ size_t chunk_height(const Design& design, const Plan& plan, const Layout& layout
   for (size_t r = 0; r < sampled; ++r) filled += 4.0 * counts[r] / sampled;
   const double per_row =
       filled * (1 + plan.n_predictors + plan.n_vectors + plan.n_grams * filled / 16);
-  const double chunks = design.rows() * per_row / std::max(1e5, 100.0 * layout.size);
+  const double chunks = design.rows() * per_row / std::max(1e5, 200.0 * layout.size);
   const bool worth_two = design.rows() * per_row > std::max(2e5, 16.0 * layout.size);
   const size_t count =
       std::bit_floor(static_cast<size_t>(std::clamp(chunks, 1.0 + worth_two, 256.0)));

@@ -21,6 +21,15 @@ class Strips {
 
   size_t count() const { return ceil_div(dense_.count, width_); }
 
+  // A strip's memory, if it is one piece that the second cache can hold beside another.
+  Upcoming memory_of(size_t strip, size_t rows) const {
+    if (strip + 1 >= count() || rows * width_ > 32'000) return {};
+    const DenseColumn &first = dense_.columns[strip * width_], &next = (&first)[width_];
+    const auto *begin = static_cast<const char*>(first.data);
+    const char* end = begin + rows * width_ * (first.is_float32 ? 4 : 8);
+    return first.stride == 1 && next.data == end ? Upcoming{begin, end} : Upcoming{};
+  }
+
   // Calls use(tile, its first row within the band, its first dense column).
   template <class Use>
   void for_each_tile(size_t strip, size_t first_row, size_t rows, const Use& use) const {
@@ -93,13 +102,13 @@ Sums run_wide_pass(const Context& context, const Design& design, const Plan& pla
 
   Buffer<double> products(plan.n_vectors * stride, 0.0);
   parallel_for(context, plan.n_vectors ? strips.count() : 0, [&](size_t strip, int) {
+    Upcoming upcoming = strips.memory_of(strip + context.threads(), design.rows());
     for (size_t band = 0; band < n_bands; ++band) {
       if (band % 64 == 63) context.checkpoint();
       const auto multiply = [&](const DenseTile<double>& tile, size_t row, size_t column) {
-        Upcoming none;
         simd::kernels<TileKernels<double>>().add_products(tile, &vectors[band * band_size + row],
                                                           plan.n_vectors, &products[column], stride,
-                                                          none);
+                                                          upcoming);
       };
       strips.for_each_tile(strip, band * kBandRows, rows_in(band), multiply);
     }

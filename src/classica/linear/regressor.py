@@ -1,6 +1,5 @@
 """What the models with a squared error share."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -43,11 +42,9 @@ class _Regressor(RegressorMixin, _ExplainedModel):
         """
         evidence = Evidence.of(rows, solution, counts, null, target, withheld)
         if len(rows.y) == 1:
-            sums = {
-                name: float(getattr(evidence, name)[0])
-                for name in ("deviance", "null_deviance", "pearson")
-            }
-            evidence = replace(evidence, coefs=evidence.coefs[0], **sums)  # type: ignore[arg-type]
+            evidence.coefs = evidence.coefs[0]
+            for name in ("deviance", "null_deviance", "pearson"):
+                setattr(evidence, name, float(getattr(evidence, name)[0]))
         self.evidence_ = evidence
         self._set_coefs(rows.design, solution.coefs if y.ndim == 2 else solution.coefs[0])
 

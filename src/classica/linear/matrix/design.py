@@ -10,6 +10,7 @@ from classica._core import Context, linear
 from classica.linear.matrix.parts import Block, Dense, Part, RowSet, SparseRows
 
 _SAMPLED_ROWS = 31
+_SPOTS = (np.arange(_SAMPLED_ROWS) + 0.5) / _SAMPLED_ROWS
 _CHUNK_VALUES = 1 << 18
 
 
@@ -38,11 +39,10 @@ class Design:
 
     def typical_rows(self, weights: np.ndarray | None) -> np.ndarray:
         """A few rows, spread evenly over the weight."""
-        spots = (np.arange(_SAMPLED_ROWS) + 0.5) / _SAMPLED_ROWS
         if weights is None:
-            return (spots * self.n_rows).astype(np.int64)
+            return (_SPOTS * self.n_rows).astype(np.int64)
         cumulative = np.cumsum(weights)
-        return np.searchsorted(cumulative, spots * cumulative[-1])
+        return np.searchsorted(cumulative, _SPOTS * cumulative[-1])
 
     def centre(self, weights: np.ndarray | None = None) -> Self:
         """Shift each column by its median over a few rows."""
@@ -160,7 +160,7 @@ class Design:
                 # These are mostly non-zero, so they are no larger as dense columns.
                 self._dense.append(part.matrix[:, shifted].toarray())
                 dense_columns.append(columns[shifted])
-                part, columns = SparseRows(part.matrix[:, ~shifted]), columns[~shifted]
+                part, columns = SparseRows(part.matrix, np.flatnonzero(~shifted)), columns[~shifted]
             blocks.append((part, columns))
 
         self._dense_columns = np.concatenate(dense_columns)

@@ -55,6 +55,8 @@ class Factor:
 
     def solve(self, right: np.ndarray) -> np.ndarray:
         """The solution for a vector, or for each row of a matrix, with zeros where aliased."""
+        if self.rank == self.size > 0:
+            return lapack.dpotrs(self.lower.T, right.T)[0].T
         solution = np.zeros(right.shape)
         if self.rank:
             solved, _ = lapack.dpotrs(self.lower.T, right[..., self.kept].T)
@@ -72,7 +74,7 @@ class Factor:
         """An estimate of the condition number, with each column scaled to length 1."""
         if not self.rank:
             return 1.0
-        scaled = self.lower / np.linalg.norm(self.lower, axis=1, keepdims=True)
+        scaled = self.lower / np.sqrt(np.vecdot(self.lower, self.lower))[:, None]
         reciprocal = lapack.dpocon(scaled.T, 1.0)[0]
         return 1 / reciprocal if reciprocal > 0 else np.inf
 

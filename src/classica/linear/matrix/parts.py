@@ -56,6 +56,11 @@ class Block:
 @dataclass
 class SparseRows(Block):
     matrix: Any  # a canonical CSR array
+    columns: np.ndarray | None = None  # the positions of those in use; by default, all
+
+    @property
+    def kept(self) -> np.ndarray:
+        return super().kept if self.columns is None else self.columns
 
     @property
     def core_width(self) -> int:

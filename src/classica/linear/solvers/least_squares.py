@@ -20,7 +20,8 @@ def starting_point(rows: Likelihood) -> np.ndarray:
     """Zero slopes, and an intercept that takes the offset out of each target."""
     start = np.zeros((len(rows.y), rows.design.width))
     if rows.design.intercept:
-        sample = np.sort(rows.y[:, rows.design.typical_rows(rows.weights)])
+        sample = rows.y.take(rows.design.typical_rows(rows.weights), axis=1)
+        sample.sort()
         start[:, 0] = sample[:, sample.shape[1] // 2]
     return start
 
@@ -56,27 +57,26 @@ def least_squares(
         statistics = rows.measure(start + step, False)
         return Solution(start + step, replace(statistics, information=gram), 1, True, factor)
 
-    coefs, statistics = start, at_start
+    coefs, statistics, pull = start, at_start, penalty.pull(start)
     for _ in range(4):
-        descent = statistics.score - penalty.pull(coefs)
-        step = factor.solve(descent)
+        step = factor.solve(statistics.score - pull)
         coefs = coefs + step
-        before = statistics.deviance
-        after = before - np.sum(step * (statistics.score + penalty.pull(coefs)), axis=1)
+        pull, before = penalty.pull(coefs), statistics.deviance
+        after = before - np.vecdot(step, statistics.score + pull)
         # The first solve errs by the condition number, and the difference by what it cancels.
         first = statistics is at_start
         if (before * (condition if first else 1) <= _REFINE_ABOVE * after).all():
             break
         statistics = rows.measure(coefs, False)
         after = statistics.deviance
-    return Solution(coefs, Statistics(after, after, penalty.pull(coefs), gram), 1, True, factor)
+    return Solution(coefs, Statistics(after, after, pull, gram), 1, True, factor)
 
 
 def _truly_aliased(rows: Likelihood, gram: np.ndarray, factor: Factor, penalty: Penalty) -> bool:
     """Whether the rows confirm what the Gram matrix, with its squared errors, only suggests."""
-    suspects = np.array([j for j in factor.aliased if gram[j, j] > 0], dtype=np.intp)
-    if not len(suspects):
+    if factor.rank == np.count_nonzero(gram.diagonal()):
         return True
+    suspects = np.array([j for j in factor.aliased if gram[j, j] > 0], dtype=np.intp)
     null_vectors = -factor.solve(gram[suspects])
     null_vectors[np.arange(len(suspects)), suspects] = 1
     left = np.sum(null_vectors * penalty.pull(null_vectors), axis=1)

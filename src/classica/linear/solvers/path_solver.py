@@ -32,11 +32,10 @@ class PathSolver:
         if problem is None:
             start = starting_point(rows)
             statistics = rows.measure(start, suits_gram(design))
-            gram = statistics.information
-            sums = design.column_sums(rows.weights) if gram is None else gram[0]
-            problem = Problem(
-                statistics, start, sums if design.intercept else None, rows.total_weight
-            )
+            gram, sums = statistics.information, None
+            if design.intercept:
+                sums = design.column_sums(rows.weights) if gram is None else gram[0]
+            problem = Problem(statistics, start, sums, rows.total_weight)
         self.problem = problem
 
     def solve(self, alphas: np.ndarray, settings: PathSettings) -> Path:

@@ -62,5 +62,5 @@ def require_finite(statistics: Statistics) -> None:
     sums = [statistics.deviance, statistics.score]
     if statistics.information is not None:
         sums.append(statistics.information.diagonal())
-    if not all(np.isfinite(values).all() for values in sums):
+    if not np.isfinite(np.concatenate(sums, axis=None)).all():
         raise FloatingPointError("the sums over the rows are not finite")

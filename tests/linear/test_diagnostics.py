@@ -49,6 +49,14 @@ def test_a_curve_in_the_log_odds_is_found(n_classes):
     assert findings(X, y, cl.LogisticRegression)["linearity"].columns == ("b",)
 
 
+def test_several_classes_report_each_assumption_once_and_name_the_class():
+    X, eta, _, rng = sound(3000)
+    scores = np.c_[0 * eta, eta - 0.3 * (X.a - X.a.mean()) ** 2, eta - (X.b - 2) ** 2, -eta]
+    y = np.array(list("pqrs"))[np.argmax(scores + rng.gumbel(size=scores.shape), axis=1)]
+    (finding,) = cl.LogisticRegression().fit(X, y).check(X, y)
+    assert "'r' against 'p'" in finding.problem
+
+
 def test_skewed_residuals():
     X, eta, _, rng = sound(5000)
     found = findings(X, eta + rng.exponential(size=5000))

@@ -105,3 +105,15 @@ def test_lasso_cv_finds_the_true_columns():
     Z = rng.normal(size=(100, 500))
     model = cl.LassoCV(alphas=30).fit(Z, Z[:, :3] @ [3, -3, 3] + rng.normal(size=100))
     assert set(np.flatnonzero(np.abs(model.coef_) > 1)) == {0, 1, 2}
+
+
+@pytest.mark.parametrize("model", [cl.LassoCV, cl.ElasticNetCV])
+@pytest.mark.parametrize("shape", [(400, 3), (60, 90)])
+def test_the_default_grid_reaches_columns_of_small_units(model, shape):
+    rng = np.random.default_rng(0)
+    Z = rng.normal(size=shape)
+    y = Z[:, 0] + 2 * Z[:, 1] + rng.normal(0, 0.1, len(Z))
+    alike = model().fit(Z, y)
+    assert alike.alphas_[-1] / alike.alphas_[0] == pytest.approx(1e-3)
+    Z[:, 0] *= 1e6
+    assert model().fit(Z, y).score(Z, y) > 0.99

@@ -18,6 +18,18 @@ from tests.linear.reference import (
 )
 
 
+def assert_optimal(model, Z, y, weights, tolerance):
+    residuals = (y[:, None] == model.classes_) - model.predict_proba(Z)
+    residuals = (residuals.T * weights)[-len(model.coef_) :]
+    l1, l2 = np.array([model.l1_ratio, 1 - model.l1_ratio]) / model.C
+    pull = residuals @ (Z - Z.mean(axis=0)) - l2 * model.coef_
+    excess = np.where(
+        model.coef_ == 0, np.maximum(abs(pull) - l1, 0), pull - l1 * np.sign(model.coef_)
+    )
+    np.testing.assert_allclose(excess / Z.std(axis=0), 0, atol=tolerance)
+    np.testing.assert_allclose(residuals.sum(axis=1), 0, atol=tolerance)
+
+
 def test_matches_glm():
     model = cl.LogisticRegression().fit(X, DATA.buys)
     assert_summary(model.summary(), R["logit"])
@@ -57,18 +69,33 @@ def test_every_solver_meets_the_optimality_conditions(target, penalty, solver, c
             axis=0
         )  # only the penalty sets the slopes' common level, and on income it is faint
     model = cl.LogisticRegression(solver=solver, **penalty).fit(convert(Z), DATA[target], DATA.w)
-    residuals = (DATA[target].to_numpy()[:, None] == model.classes_) - model.predict_proba(
-        convert(Z)
-    )
-    residuals = (residuals.T * DATA.w.to_numpy())[-len(model.coef_) :]
-    l1, l2 = np.array([model.l1_ratio, 1 - model.l1_ratio]) / model.C
-    pull = residuals @ (Z - Z.mean(axis=0)) - l2 * model.coef_
-    excess = np.where(
-        model.coef_ == 0, np.maximum(abs(pull) - l1, 0), pull - l1 * np.sign(model.coef_)
-    )
     tolerance = 1e-5 if solver == "newton" else 5e-3
-    np.testing.assert_allclose(excess / Z.std(axis=0), 0, atol=tolerance)
-    np.testing.assert_allclose(residuals.sum(axis=1), 0, atol=tolerance)
+    assert_optimal(model, Z, DATA[target].to_numpy(), DATA.w.to_numpy(), tolerance)
+
+
+@pytest.mark.parametrize(
+    ("shape", "n_classes", "l1_ratio"),
+    [
+        ((12_000, 300), 2, 0),  # a sampled Hessian
+        ((9000, 70), 5, 0),
+        ((600, 260), 8, 0),  # one block of it for all classes
+        ((80, 1500), 2, 0),  # levelled scales
+        ((150, 3000), 2, 1),  # working sets
+        ((150, 1200), 3, 0.5),
+        ((3000, 520), 2, 1),  # a working set that grows to all columns
+    ],
+)
+def test_large_penalised_fits_meet_the_optimality_conditions(shape, n_classes, l1_ratio):
+    rng = np.random.default_rng(0)
+    Z = rng.standard_t(5, shape) + rng.normal(size=(shape[0], 1))
+    scores = Z[:, :20] @ rng.normal(0, 0.4, (20, n_classes))
+    y = np.argmax(scores + rng.gumbel(size=scores.shape), axis=1)
+    Z[:, 0] = 1e9 + 1e3 * Z[:, 0]
+    Z[:, 1] = np.arange(len(Z)) % 500 == 1  # so rare that a sample misses it
+    weights = rng.integers(3, size=len(Z)) * 1.0
+    model = cl.LogisticRegression(C=0.5, l1_ratio=l1_ratio).fit(Z, y, weights)
+    assert_optimal(model, Z, y, weights, 0.05)
+    assert (model.coef_ == 0).any() == bool(l1_ratio) or not Z[weights > 0, 1].any()
 
 
 def test_multinomial_errors_on_a_saturated_table_are_those_of_log_odds():

@@ -9,11 +9,14 @@ from sklearn.base import ClassifierMixin
 from classica.data.table import Table
 from classica.data.targets import apply_class_weight, read_labels
 from classica.errors import listing
+from classica.linear.inference.diagnostics import diagnose_classes
 from classica.linear.inference.evidence import Counts, Evidence
+from classica.linear.inference.findings import Findings
 from classica.linear.inference.mixin import Scale, _ExplainedModel
 from classica.linear.inference.sentences import Wording
 from classica.linear.inference.wald import Wald, criteria
 from classica.linear.matrix.design import Design
+from classica.linear.matrix.terms import Term
 from classica.linear.solvers.likelihood import (
     BINOMIAL,
     MULTINOMIAL,
@@ -145,6 +148,12 @@ class _Classifier(ClassifierMixin, _ExplainedModel):
             self.intercept_ = self.intercept_ - self.intercept_.mean()
             self.coef_ = self.coef_ - centred * self.coef_.mean(axis=0)
         self.n_iter_ = np.array([solution.n_iter])
+
+    def _diagnose(self, rows: Likelihood, terms: list[Term], are_counts: bool) -> Findings:
+        if len(self.classes_) == 2:
+            return super()._diagnose(rows, terms, are_counts)
+        classes = self.classes_.tolist()
+        return diagnose_classes(rows, self.evidence_.coefs, terms, are_counts, classes)
 
     def _title(self) -> str:
         kind = "Logistic" if len(self.classes_) == 2 else "Multinomial logistic"

@@ -10,9 +10,10 @@ from classica.linear.cross_validation import FOLDS, L1_RATIOS, split, weights_of
 from classica.linear.lasso import PATH_RULES, _PathModel, falling_alphas
 from classica.linear.regressor import gaussian_rows
 from classica.linear.solvers.likelihood import Likelihood
-from classica.linear.solvers.path import PathSettings
+from classica.linear.solvers.path import PathSettings, Problem
 from classica.linear.solvers.path_solver import PathSolver
 from classica.model import fitting
+from classica.rules import NONE
 
 
 class ElasticNetCV(_PathModel):
@@ -23,6 +24,8 @@ class ElasticNetCV(_PathModel):
     l1_ratio : float or sequence of float
     alphas : int or sequence of float
         The penalties, or their number: from the least that zeroes every slope to `eps` of that.
+    eps : float, optional
+        By default 0.001, and less if columns have such small units that they could not enter.
     cv : int, splitter or sequence of (train, test) pairs
         By default, five folds of consecutive rows.
 
@@ -39,13 +42,18 @@ class ElasticNetCV(_PathModel):
     0.01
     """
 
-    _rules = {**PATH_RULES, "l1_ratio": PATH_RULES["l1_ratio"] | L1_RATIOS, "cv": FOLDS}
+    _rules = {
+        **PATH_RULES,
+        "l1_ratio": PATH_RULES["l1_ratio"] | L1_RATIOS,
+        "eps": NONE | PATH_RULES["eps"],
+        "cv": FOLDS,
+    }
 
     def __init__(
         self,
         *,
         l1_ratio: Any = 0.5,
-        eps: float = 1e-3,
+        eps: float | None = None,
         alphas: Any = 100,
         cv: Any = None,
         fit_intercept: bool = True,
@@ -81,9 +89,8 @@ class ElasticNetCV(_PathModel):
         with self._solving(table, len(folds)) as design:
             rows = gaussian_rows(design, y, table.weights)
             whole = PathSolver(rows)
-            grids = np.array(
-                [falling_alphas(self.alphas, self.eps, whole, each) for each in settings]
-            )
+            eps = self.eps or _default_eps(whole.problem)
+            grids = np.array([falling_alphas(self.alphas, eps, whole, each) for each in settings])
             errors = np.stack(
                 [_fold_errors(rows, *fold, grids, settings) for fold in folds], axis=-1
             )
@@ -100,6 +107,15 @@ class ElasticNetCV(_PathModel):
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = False
         return tags
+
+
+def _default_eps(problem: Problem) -> float:
+    """A column enters at a penalty in proportion to its spread, so the grid must reach that far."""
+    lengths = problem.column_lengths()
+    if lengths is None or not lengths.any():
+        return 1e-3
+    ratio = lengths[lengths > 0].min() / (lengths[np.abs(problem.moments).argmax()] or np.inf)
+    return 1e-3 if ratio > 0.1 else max(1e-3 * ratio, 1e-15)
 
 
 def _fold_errors(
@@ -149,7 +165,7 @@ class LassoCV(ElasticNetCV):
     def __init__(
         self,
         *,
-        eps: float = 1e-3,
+        eps: float | None = None,
         alphas: Any = 100,
         cv: Any = None,
         fit_intercept: bool = True,

@@ -21,6 +21,8 @@ from classica.linear.solvers.logistic_solver import LogisticSolver
 from classica.model import fitting
 from classica.rules import NONE, POSITIVE, integer, one_of
 
+_FOLD_TOLERANCE = 1e-7
+
 
 class LogisticRegressionCV(_Classifier):
     """`LogisticRegression` with the `C` and `l1_ratio` of the best cross-validated score.
@@ -110,14 +112,14 @@ class LogisticRegressionCV(_Classifier):
             )
             k, best = np.unravel_index(self.scores_.mean(axis=0).argmax(), self.scores_.shape[1:])
             self.C_, self.l1_ratio_ = float(self.Cs_[best]), float(self.l1_ratios_[k])
-            solver = self._solver_of(rows)
+            solver = self._solver_of(rows, self.tol)
             solution = solver.penalised(solver.elastic_net(self.C_, self.l1_ratio_))
             counts = Counts.of(table.weights, table.n_rows)
             self._keep(solver, solution, counts, target, PENALISED, centred=not self.l1_ratio_)
         return self
 
-    def _solver_of(self, rows: Likelihood) -> LogisticSolver:
-        return LogisticSolver(rows, len(self.classes_), self.solver, self.max_iter, self.tol)
+    def _solver_of(self, rows: Likelihood, tol: float | None) -> LogisticSolver:
+        return LogisticSolver(rows, len(self.classes_), self.solver, self.max_iter, tol)
 
     def _score_fold(self, train: Likelihood, test: Likelihood) -> np.ndarray:
         """The scores, as ratios x Cs. Each fit starts from the last, more penalised one."""
@@ -127,7 +129,7 @@ class LogisticRegressionCV(_Classifier):
                 f"A fold's training rows lack the class {listing(self.classes_[absent].tolist())}. "
                 "Drop or merge the rarest classes, or change cv."
             )
-        solver = self._solver_of(train)
+        solver = self._solver_of(train, self.tol or _FOLD_TOLERANCE)
         scorer = self.scoring and scorer_for(self.scoring, self.classes_, self.threshold)
         scores = np.empty((len(self.l1_ratios_), len(self.Cs_)))
         for k, l1_ratio in enumerate(self.l1_ratios_):

@@ -1,4 +1,7 @@
-"""Puts the core's thread pool under threadpoolctl's control."""
+"""Puts the core's thread pool under threadpoolctl's control, and keeps BLAS out of its way."""
+
+import threading
+from functools import cached_property
 
 import threadpoolctl
 
@@ -22,3 +25,34 @@ class _PoolController(threadpoolctl.LibController):
 
 
 threadpoolctl.register(_PoolController)
+
+
+class _SerialBlas:
+    """A context in which BLAS has one thread.
+
+    Its idle threads spin for a long while, so one small call slows every pass of our pool that
+    follows. The limit holds for the process, and the last caller to leave lifts it.
+    """
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._callers = 0
+
+    @cached_property
+    def _libraries(self) -> threadpoolctl.ThreadpoolController:
+        return threadpoolctl.ThreadpoolController().select(user_api="blas")
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._callers:
+                self._limits = self._libraries.limit(limits=1)
+            self._callers += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._callers -= 1
+            if not self._callers:
+                self._limits.restore_original_limits()
+
+
+serial_blas = _SerialBlas()

@@ -6,6 +6,8 @@ a size that matters.
 
 import collections
 from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -17,23 +19,17 @@ from classica.linear.inference.residuals import Residuals
 from classica.linear.inference.sandwich import row_variances
 from classica.linear.matrix.factor import MOST_GRAM_COLUMNS, Factor
 from classica.linear.matrix.terms import Term, located
-from classica.linear.solvers.likelihood import BINOMIAL, GAUSSIAN, MULTINOMIAL, Likelihood
+from classica.linear.solvers.likelihood import BINOMIAL, GAUSSIAN, Likelihood
 
 _CHANCE = 1e-3  # of a false finding, for each kind
 
 
 def diagnose(rows: Likelihood, coefs: np.ndarray, terms: list[Term], are_counts: bool) -> Findings:
-    if rows.family == MULTINOMIAL:
-        return _diagnose_classes(rows, coefs, terms, are_counts)
     positions = np.arange(rows.design.n_rows)
     if rows.weights is not None and not rows.weights.all():
         positions = np.flatnonzero(rows.weights)
         rows = rows.take(positions)
-    if rows.design.width > min(MOST_GRAM_COLUMNS, len(positions) - 3):
-        raise ValueError(
-            f"check needs more rows than columns, and {MOST_GRAM_COLUMNS} columns at most; there "
-            f"are {len(positions)} rows and {rows.design.width} columns. Check a smaller model."
-        )
+    _require_rows(len(positions), rows.design.width)
     fit = Residuals(rows, coefs, are_counts, positions)
     findings = Findings(_collinearity(fit, terms))
     if fit.at.deviance.sum() <= 1e-24 * (fit.at.mean**2).sum():
@@ -46,18 +42,33 @@ def diagnose(rows: Likelihood, coefs: np.ndarray, terms: list[Term], are_counts:
     return Findings([*shape, *_independence(fit), *findings, *_influence(fit)])
 
 
-def _diagnose_classes(
-    rows: Likelihood, coefs: np.ndarray, terms: list[Term], are_counts: bool
+def diagnose_classes(
+    rows: Likelihood, coefs: np.ndarray, terms: list[Term], are_counts: bool, classes: list[Any]
 ) -> Findings:
-    """Among the rows of one class and the reference class, the model is a binary logistic one."""
+    """Among the rows of one class and the reference class, the model is a binary logistic one.
+
+    Each assumption is reported once, for the class where it fails most.
+    """
+    _require_rows(rows.design.n_rows, rows.design.width)
     coefs = coefs.reshape(-1, rows.design.width)
-    found: dict[object, Finding] = {}
+    found = collections.defaultdict(list)
     for k in range(1, len(coefs)):
         weights = np.isin(rows.y, (0, k)) * (1.0 if rows.weights is None else rows.weights)
+        if np.count_nonzero(weights) < rows.design.width + 3:
+            continue  # too few rows to show anything
         pair = Likelihood(rows.design, BINOMIAL, (rows.y == k) * 1.0, weights)
         for finding in diagnose(pair, coefs[k] - coefs[0], terms, are_counts):
-            found.setdefault((finding.assumption, finding.columns, finding.rows), finding)
-    return Findings(found.values())
+            problem = f"{finding.problem} This is for {classes[k]!r} against {classes[0]!r}."
+            found[finding.assumption].append(replace(finding, problem=problem))
+    return Findings(max(same, key=lambda f: abs(f.figure)) for same in found.values())
+
+
+def _require_rows(n_rows: int, width: int) -> None:
+    if width > min(MOST_GRAM_COLUMNS, n_rows - 3):
+        raise ValueError(
+            f"check needs more rows than columns, and {MOST_GRAM_COLUMNS} columns at most; there "
+            f"are {n_rows} rows and {width} columns. Check a smaller model."
+        )
 
 
 Directions = list[tuple[Term | None, np.ndarray]]

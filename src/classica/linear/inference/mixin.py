@@ -125,12 +125,11 @@ class _ExplainedModel(_LinearModel):
         """Test the model's assumptions on its training rows. Sound data gives no findings."""
         self._require_one_target()
         terms = self.layout_.terms(self.schema_)
-        return diagnose(
-            self._rows(X, y, sample_weight),
-            self.evidence_.coefs,
-            terms,
-            self._scale().weights_are_counts,
-        )
+        rows = self._rows(X, y, sample_weight)
+        return self._diagnose(rows, terms, self._scale().weights_are_counts)
+
+    def _diagnose(self, rows: Likelihood, terms: list[Term], are_counts: bool) -> Findings:
+        return diagnose(rows, self.evidence_.coefs, terms, are_counts)
 
     def _likelihood(self, table: Table, y: Any, design: Design) -> Likelihood:
         """The rows of a table, as the fit would see them."""

@@ -140,6 +140,11 @@ class Design:
         """Some columns of a dense design, other than the constant, as count x rows."""
         return self._core.columns(positions - self.intercept)
 
+    def only(self, positions: np.ndarray) -> "Design":
+        """A copy of some columns of a dense design, already shifted. Any constant stays."""
+        columns = self.columns(positions[positions >= self.intercept])
+        return Design([Dense(columns.T)], self.n_rows, self.context, self.intercept)
+
     def _spans(self) -> Iterator[tuple[Part, slice]]:
         start = int(self.intercept)
         for part in self.parts:

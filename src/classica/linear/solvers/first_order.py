@@ -47,6 +47,16 @@ class Standardiser:
             self.mean, np.where(self.squares > 0, of_loss * self.squares + ridge, 0)
         )
 
+    def levelled(self) -> "Standardiser":
+        """Scales only the unusually large columns.
+
+        On wide data, equal scales keep the steps among the rows' own directions, where a ridge
+        solution lies. Only the penalty would bring a step back from the others.
+        """
+        varies = self.squares > 0
+        floor = 4 * np.median(self.squares[varies]) if varies.any() else 0
+        return Standardiser(self.mean, varies * self.squares.clip(floor))
+
     @cached_property
     def reciprocals(self) -> np.ndarray:
         return np.divide(1, self.squares, out=np.zeros(len(self.mean)), where=self.squares > 0)

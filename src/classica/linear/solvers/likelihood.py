@@ -136,6 +136,11 @@ class MultinomialLikelihood(Likelihood):
         probabilities = special.softmax(self.predictor(coefs), axis=1)
         return (self.y[:, None] == np.arange(probabilities.shape[1])) - probabilities
 
+    def row_information(self, coefs: np.ndarray) -> np.ndarray:
+        """Each row's mean curvature over the contrasts between classes."""
+        p = special.softmax(self.predictor(coefs), axis=1)
+        return np.vecdot(p, 1 - p) / (p.shape[1] - 1)
+
 
 def _ratio(slope: np.ndarray, variance: np.ndarray) -> np.ndarray:
     """Where both have underflowed, the link is taken as canonical."""

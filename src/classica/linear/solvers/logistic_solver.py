@@ -1,11 +1,13 @@
 """Chooses and runs a solver for a binary or multinomial logistic likelihood."""
 
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import special
 
 from classica.linear.matrix.factor import MOST_GRAM_COLUMNS, Factor
+from classica.linear.solvers.curvature import SampledCurvature
 from classica.linear.solvers.first_order import Standardiser, inner, lbfgs
 from classica.linear.solvers.firth import firth_measure
 from classica.linear.solvers.gradient_descent import Schedule, gradient_descent, with_factor
@@ -13,9 +15,13 @@ from classica.linear.solvers.irls import INFERENCE_TOLERANCE, irls
 from classica.linear.solvers.likelihood import Likelihood
 from classica.linear.solvers.penalty import Penalty, Solution, require_finite
 from classica.linear.solvers.separation import SeparationWatch, one_sided_columns
+from classica.linear.solvers.working_set import by_working_sets
+from classica.runtime.threads import serial_blas
 
 # With a penalty there is no inference to serve, and Newton's method must pay its own way.
 _MOST_PENALISED_NEWTON = 600
+_MOST_TALL_NEWTON = 2000
+_PENALISED_TOLERANCE = 1e-9
 
 
 @dataclass
@@ -50,20 +56,15 @@ class LogisticSolver:
 
     def penalised(self, penalty: Penalty, start: np.ndarray | None = None) -> Solution:
         start = self.start if start is None else start
-        if self.schedule is not None:
-            solution = self._descend(start, penalty)
-        elif self._takes_newton(_MOST_PENALISED_NEWTON):
-            context = self.rows.design.context
-            solution = irls(
-                self.rows.measure,
-                start,
-                penalty,
-                context,
-                max_iter=self.max_iter or 200,
-                tol=self.tol or 1e-10,
-            )
-        else:
-            solution = self._quasi_newton(start, penalty)
+        design = self.rows.design
+        has_columns_to_spare = design.is_dense and design.width > 500
+        with self._blas():
+            if self.schedule is not None:
+                solution = self._descend(start, penalty)
+            elif penalty.l1 is not None and self.method == "auto" and has_columns_to_spare:
+                solution = by_working_sets(self.rows, penalty, start, self._on_columns)
+            else:
+                solution = self._smoothly(start, penalty)
         return replace(solution, factor=None)
 
     def unpenalised(self) -> Solution | np.ndarray:
@@ -75,17 +76,8 @@ class LogisticSolver:
             return direction
         watch = SeparationWatch(rows, by_newton)
         if by_newton:
-            tol = self.tol or INFERENCE_TOLERANCE
-            solution = irls(
-                rows.measure,
-                self.start,
-                Penalty(),
-                design.context,
-                max_iter=self.max_iter or 200,
-                tol=tol,
-                free=free,
-                stop=watch,
-            )
+            with self._blas():
+                solution = self._newton(self.start, Penalty(), INFERENCE_TOLERANCE, free, watch)
         else:
             solve = self._quasi_newton if self.schedule is None else self._descend
             solution = solve(self.start, Penalty(), watch)
@@ -117,6 +109,67 @@ class LogisticSolver:
         factor = Factor.of(statistics.information, context, solution.factor.kept)
         return replace(solution, statistics=statistics, factor=factor)
 
+    @property
+    def _first_order_tolerance(self) -> float:
+        return _PENALISED_TOLERANCE * (10 if len(self.start) > _MOST_TALL_NEWTON else 1)
+
+    def _blas(self) -> AbstractContextManager[None]:
+        """BLAS uses no threads on small factors, and only large ones repay them."""
+        is_large = self.rows.design.width > _MOST_TALL_NEWTON
+        return nullcontext() if len(self.start) <= 32 or is_large else serial_blas
+
+    def _on_columns(
+        self, rows: Likelihood, penalty: Penalty, start: np.ndarray, rough: bool
+    ) -> Solution:
+        return replace(self, rows=rows, tol=1e-3 if rough else self.tol)._smoothly(start, penalty)
+
+    def _smoothly(self, start: np.ndarray, penalty: Penalty) -> Solution:
+        """Newton's method where a Hessian costs few gradients, and else L-BFGS."""
+        design, size = self.rows.design, len(start)
+        is_tall = design.is_dense and design.width <= min(design.n_rows, MOST_GRAM_COLUMNS)
+        takes_newton = self._takes_newton(_MOST_TALL_NEWTON if is_tall else _MOST_PENALISED_NEWTON)
+        is_costly = size > 128 and design.n_rows * size**2 > 1e9
+        if self.method != "auto" or not is_tall or not is_costly or penalty.l1 is not None:
+            if takes_newton:
+                return self._newton(start, penalty, _PENALISED_TOLERANCE)
+            return self._quasi_newton(start, penalty)
+        # Newton's method takes over once L-BFGS has cost as much as several of its steps.
+        most = size // 3 if takes_newton and not self.max_iter else self.max_iter or 10_000
+        curvature = SampledCurvature(self.rows, penalty, start, shared=not takes_newton)
+        solution = lbfgs(
+            self.rows.measure,
+            start,
+            penalty,
+            curvature,
+            design.context,
+            max_iter=most,
+            tol=self.tol or self._first_order_tolerance,
+            stop=curvature.follow,
+        )
+        if solution.converged or not takes_newton or self.max_iter:
+            return solution
+        finished = self._newton(solution.coefs, penalty, _PENALISED_TOLERANCE)
+        return replace(finished, n_iter=solution.n_iter + finished.n_iter)
+
+    def _newton(
+        self,
+        start: np.ndarray,
+        penalty: Penalty,
+        tol: float,
+        free: np.ndarray | None = None,
+        stop: SeparationWatch | None = None,
+    ) -> Solution:
+        return irls(
+            self.rows.measure,
+            start,
+            penalty,
+            self.rows.design.context,
+            max_iter=self.max_iter or 200,
+            tol=self.tol or tol,
+            free=free,
+            stop=stop,
+        )
+
     def _takes_newton(self, most_coefficients: int) -> bool:
         return (
             len(self.start) <= most_coefficients
@@ -138,6 +191,8 @@ class LogisticSolver:
         precondition = Standardiser.of(rows.design, rows.weights).with_curvature(
             self.curvature, penalty
         )
+        if penalty.l1 is None and rows.design.is_dense and rows.design.n_rows < rows.design.width:
+            precondition = precondition.levelled()
         return lbfgs(
             rows.measure,
             start,
@@ -145,6 +200,6 @@ class LogisticSolver:
             precondition,
             rows.design.context,
             max_iter=self.max_iter or 10_000,
-            tol=self.tol or 1e-9,
+            tol=self.tol or self._first_order_tolerance,
             stop=stop,
         )

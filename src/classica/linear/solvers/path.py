@@ -86,6 +86,14 @@ class Problem:
         top = settings.excess(self.moments).max(initial=0) / (self.weight * settings.l1_ratio)
         return (top * (1 + 1e-14) or 1.0) * np.geomspace(1, eps, count)
 
+    def column_lengths(self) -> np.ndarray | None:
+        """About their means; None without the Gram matrix."""
+        if self.statistics.information is None:
+            return None
+        squares = self.statistics.information.diagonal()[self.first :]
+        centred = squares - self.weight * self.mean**2
+        return np.sqrt(np.where(centred > 1e-13 * squares, centred, 0))
+
     def with_intercepts(self, slopes: np.ndarray) -> np.ndarray:
         """The design's coefficients, for each row of slopes."""
         if not self.first:

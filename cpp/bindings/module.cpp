@@ -8,6 +8,7 @@ void bind_neural(pybind11::module_ module);
 void bind_data(pybind11::module_ module);
 void bind_trees(pybind11::module_ module);
 void bind_forest(pybind11::module_ module);
+void bind_boosting(pybind11::module_ module);
 void bind_linear(pybind11::module_ module);
 void bind_neighbors(pybind11::module_ module);
 void bind_density(pybind11::module_ module);
@@ -24,6 +25,7 @@ PYBIND11_MODULE(_core, module) {
   bind_data(module.def_submodule("data"));
   bind_trees(module.def_submodule("trees"));
   bind_forest(module.def_submodule("forest"));
+  bind_boosting(module.def_submodule("boosting"));
   bind_linear(module.def_submodule("linear"));
   bind_neighbors(module.def_submodule("neighbors"));
   bind_density(module.def_submodule("density"));

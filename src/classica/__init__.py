@@ -14,6 +14,8 @@ _EXPORTS = {
     "cluster.hdbscan": ["HDBSCAN"],
     "cluster.kmeans": ["KMeans", "MiniBatchKMeans"],
     "decomposition.pca": ["PCA"],
+    "ensemble.adaboost": ["AdaBoostClassifier"],
+    "ensemble.boosting": ["GradientBoostingClassifier", "GradientBoostingRegressor"],
     "ensemble.forest": [
         "ExtraTreesClassifier",
         "ExtraTreesRegressor",
@@ -53,6 +55,9 @@ if TYPE_CHECKING:
     from classica.cluster.kmeans import KMeans as KMeans
     from classica.cluster.kmeans import MiniBatchKMeans as MiniBatchKMeans
     from classica.decomposition.pca import PCA as PCA
+    from classica.ensemble.adaboost import AdaBoostClassifier as AdaBoostClassifier
+    from classica.ensemble.boosting import GradientBoostingClassifier as GradientBoostingClassifier
+    from classica.ensemble.boosting import GradientBoostingRegressor as GradientBoostingRegressor
     from classica.ensemble.forest import ExtraTreesClassifier as ExtraTreesClassifier
     from classica.ensemble.forest import ExtraTreesRegressor as ExtraTreesRegressor
     from classica.ensemble.forest import RandomForestClassifier as RandomForestClassifier

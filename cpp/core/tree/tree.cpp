@@ -8,7 +8,7 @@
 namespace classica::tree {
 namespace {
 
-constexpr int32_t kMostLevelsInBitset = 511;
+constexpr size_t kWordsAlwaysBitset = 16;
 
 size_t bitset_words(int32_t n_levels) { return n_levels / 32 + 1; }
 
@@ -25,7 +25,7 @@ Node Tree::categorical(uint32_t feature, int32_t n_levels, std::span<const uint3
   const uint64_t offset = sets.size();
   Node node = Node::numeric(feature, std::bit_cast<double>(offset), false);
   node.test |= Node::kCategorical;
-  if (n_levels > kMostLevelsInBitset) {
+  if (bitset_words(n_levels) > std::max(kWordsAlwaysBitset, right_levels.size())) {
     node.test |= Node::kListed;
     sets.push_back(static_cast<uint32_t>(right_levels.size()));
     sets.insert(sets.end(), right_levels.begin(), right_levels.end());

@@ -49,8 +49,8 @@ struct Tree {
   std::vector<Node> nodes;
   std::vector<NodeStats> stats;
   std::vector<double> values;
-  // Sets of level codes, where the code n_levels means missing. Each is a bitset or, for a feature
-  // with many levels (Node::kListed), a count followed by that many sorted codes.
+  // Sets of level codes, where the code n_levels means missing. Each is a bitset or, for few of
+  // many levels (Node::kListed), a count followed by that many sorted codes.
   std::vector<uint32_t> sets;
   double loss = 0;
   // Optional, by node: the training rows in it, and the target of a random one of a leaf's rows.

@@ -18,7 +18,13 @@ from classica.rules import FLAG, NONE, POSITIVE, Rule, integer, real
 from classica.runtime.progress import running
 from classica.runtime.seeds import seed_from
 from classica.tree.decision import wrap_tree
-from classica.tree.growing import TrainingSet, _AveragedTrees, _Classes, _Responses
+from classica.tree.growing import (
+    MOST_MEAN_REPEATS,
+    TrainingSet,
+    _AveragedTrees,
+    _Classes,
+    _Responses,
+)
 
 __all__ = [
     "ExtraTreesClassifier",
@@ -34,9 +40,6 @@ _FOREST_RULES = {
     "oob_score": FLAG | Rule("a function", callable),
     "max_bins": NONE | integer(2),
 }
-# Whole weights that average more than this are survey weights more often than counts. As repeats
-# they would put every row in every tree.
-_MOST_MEAN_REPEATS = 10
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -134,7 +137,7 @@ class _Forest(_AveragedTrees):
         n_rows = training.n_rows
         if training.repeats is not None:
             n_distinct = int(np.count_nonzero(training.repeats))
-            n_rows = n_rows if n_rows <= _MOST_MEAN_REPEATS * n_distinct else n_distinct
+            n_rows = n_rows if n_rows <= MOST_MEAN_REPEATS * n_distinct else n_distinct
         return max(1, round(n_rows * (self.max_samples or 1)))
 
     def _sampling(self) -> core.ForestOptions:

@@ -59,6 +59,9 @@ class _TreeModel(Predictor):
 
     def _sums(self, X: Any) -> np.ndarray:
         """Rows by outputs."""
+        is_one_row = type(X) is np.ndarray and X.shape[:-1] == (1,)
+        if is_one_row and (sums := self._ensemble.sum_row(X[0])):
+            return np.array([sums])
         table = self._read_table(X)
         return self._ensemble.sums(self._context(), table.data)
 

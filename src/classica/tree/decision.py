@@ -12,7 +12,7 @@ from classica._core import forest as core
 from classica.model import fitting
 from classica.rules import NONE, integer, one_of
 from classica.runtime.seeds import seed_from
-from classica.tree.growing import TrainingSet, _AveragedTrees, _Classes, _Responses
+from classica.tree.growing import TrainingSet, _AveragedTrees, _Classes, _Responses, feature_count
 from classica.tree.structure import Tree
 from classica.tree.text import write_rules
 
@@ -40,7 +40,7 @@ class _DecisionTree(_AveragedTrees):
 
     @property
     def max_features_(self) -> int:
-        return self._features_per_split(self.n_features_in_)
+        return feature_count(self.max_features, self.n_features_in_)
 
     def get_depth(self) -> int:
         return self.tree_.max_depth

@@ -20,6 +20,9 @@ from classica.tree.structure import Tree
 
 _CRITERIA = {"gini": 0, "entropy": 1, "log_loss": 1, "squared_error": 2, "poisson": 3}
 _LARGEST_RESPONSE = 1e145  # so that sums of squares stay finite
+# Whole weights that average more than this are survey weights more often than counts. As repeats
+# they would put every row in every sample, and void the limits on a leaf's rows.
+MOST_MEAN_REPEATS = 10
 
 
 @dataclass
@@ -47,6 +50,15 @@ def as_repeats(weights: np.ndarray | None) -> np.ndarray | None:
 def row_count(value: float, n_rows: int) -> int:
     """A parameter that is a number of rows, or a share of them."""
     return int(value) if isinstance(value, Integral) else math.ceil(value * n_rows)
+
+
+def feature_count(wanted: float | str | None, n_features: int) -> int:
+    """The number that `max_features` stands for."""
+    if wanted is None:
+        return n_features
+    if isinstance(wanted, str):
+        return max(1, int(math.sqrt(n_features) if wanted == "sqrt" else math.log2(n_features)))
+    return int(wanted) if isinstance(wanted, Integral) else max(1, int(wanted * n_features))
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -112,16 +124,8 @@ class _AveragedTrees(_TreeModel):
         options.min_weight_share_leaf = self.min_weight_fraction_leaf
         options.min_gain = self.min_impurity_decrease
         options.pruning_alpha = self.ccp_alpha
-        options.features_per_split = self._features_per_split(len(training.n_levels))
+        options.features_per_split = feature_count(self.max_features, len(training.n_levels))
         return options
-
-    def _features_per_split(self, n_features: int) -> int:
-        wanted = self.max_features
-        if wanted is None:
-            return n_features
-        if isinstance(wanted, str):
-            return max(1, int(math.sqrt(n_features) if wanted == "sqrt" else math.log2(n_features)))
-        return int(wanted) if isinstance(wanted, Integral) else max(1, int(wanted * n_features))
 
     def _grow(
         self, context: Context, training: TrainingSet, forest: core.ForestOptions

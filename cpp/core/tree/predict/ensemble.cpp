@@ -1,14 +1,26 @@
 #include "core/tree/predict/ensemble.h"
 
 #include <algorithm>
+#include <atomic>
 #include <optional>
 
 #include "core/runtime/errors.h"
 #include "core/runtime/parallel.h"
+#include "core/tree/predict/byte_trees.h"
 #include "core/tree/predict/row_block.h"
 #include "core/tree/predict/walker.h"
 
 namespace classica::tree {
+
+// The trees are compiled to bytes once they have predicted enough rows to repay it. No thread
+// waits for that: the others go on with the walker.
+struct Ensemble::Compiled {
+  static constexpr size_t kLeastRows = 32, kRowsToRepay = 1024;
+
+  std::atomic<size_t> n_rows{0};
+  std::atomic<bool> is_claimed{false}, is_ready{false};
+  std::optional<ByteTrees> trees;
+};
 
 Ensemble::Ensemble(const Context& context, std::vector<TreeView> trees,
                    std::vector<int32_t> n_levels, size_t width, size_t n_outputs)
@@ -37,6 +49,7 @@ Ensemble::Ensemble(const Context& context, std::vector<TreeView> trees,
   }
   for (size_t t = 0; t < trees_.size(); ++t)
     first_output_.push_back(static_cast<uint32_t>(t * width % n_outputs));
+  if (width == 1 && ByteTrees::suits(trees_, n_levels_)) compiled_ = std::make_shared<Compiled>();
 }
 
 // Calls visit(tree, leaf) for each tree in order.
@@ -91,6 +104,18 @@ void Ensemble::visit_leaves(const Context& context, const Features& features,
 
 void Ensemble::add_predictions(const Context& context, const Features& features,
                                double* out) const {
+  // Each feature in use costs the bytes as much as a tree costs the walker, or more if it is
+  // sparse.
+  const size_t cost = used_features_.size() / (features.is_sparse() ? 2 : 16);
+  if (compiled_ && features.n_rows >= Compiled::kLeastRows && cost < trees_.size()) {
+    auto& [n_rows, is_claimed, is_ready, bytes] = *compiled_;
+    if (!is_ready && (n_rows += features.n_rows) >= Compiled::kRowsToRepay &&
+        !is_claimed.exchange(true)) {
+      bytes.emplace(trees_, n_levels_, n_outputs_);
+      is_ready = true;
+    }
+    if (is_ready && bytes) return bytes->add_predictions(context, features, out);
+  }
   visit_leaves(context, features, [&](size_t row, size_t t, const Node& leaf) {
     add_leaf(trees_[t], leaf, width_, out + row * n_outputs_ + first_output_[t]);
   });

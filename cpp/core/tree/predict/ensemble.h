@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -34,6 +35,8 @@ class Ensemble {
   void find_leaves(const Context& context, const Features& features, int32_t* out) const;
 
  private:
+  struct Compiled;
+
   template <class Visit>
   void visit_leaves(const Context& context, const Features& features, const Visit& visit) const;
   template <class Visit>
@@ -44,6 +47,7 @@ class Ensemble {
   size_t width_, n_outputs_;
   std::vector<uint32_t> used_features_, first_output_;
   bool has_categories_ = false;
+  std::shared_ptr<Compiled> compiled_;  // null if the walker is the faster way for any batch
 };
 
 }  // namespace classica::tree

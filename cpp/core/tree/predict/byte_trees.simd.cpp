@@ -1,0 +1,117 @@
+#include "core/tree/predict/byte_trees.h"
+
+#include "core/simd/kernel.h"
+
+namespace classica::tree {
+namespace {
+
+using Bytes = simd::Batch<int8_t>;
+using Test = ByteTrees::Test;
+using Set = ByteTrees::Set;
+
+constexpr size_t kBlockRows = ByteTrees::kBlockRows;
+constexpr size_t kWays = 8, kStepRows = kWays * Bytes::size;
+
+// The set's byte at each place, which is under 16.
+inline Bytes bytes_at(const Set& set, const int8_t* places) {
+#if CLASSICA_AVX512
+  const __m128i table = _mm_loadu_si128(reinterpret_cast<const __m128i*>(set.bits));
+  return _mm512_shuffle_epi8(_mm512_broadcast_i32x4(table), Bytes::load_aligned(places));
+#elif CLASSICA_AVX2
+  const __m128i table = _mm_loadu_si128(reinterpret_cast<const __m128i*>(set.bits));
+  return _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(table), Bytes::load_aligned(places));
+#elif XSIMD_WITH_NEON64
+  return vqtbl1q_s8(vreinterpretq_s8_u8(vld1q_u8(set.bits)), vreinterpretq_u8_s8(vld1q_s8(places)));
+#else
+  alignas(64) int8_t found[Bytes::size];
+  for (size_t i = 0; i < Bytes::size; ++i) found[i] = static_cast<int8_t>(set.bits[places[i]]);
+  return Bytes::load_aligned(found);
+#endif
+}
+
+// Moves the rows that are at `node`, and have x above the threshold, to `right`.
+inline Bytes advance(Bytes at, Bytes node, Bytes x, Bytes threshold, Bytes right) {
+#if CLASSICA_AVX512
+  const __mmask64 here = _mm512_cmpeq_epi8_mask(at, node);
+  return _mm512_mask_mov_epi8(at, _mm512_mask_cmplt_epi8_mask(here, threshold, x), right);
+#else
+  return xsimd::select((at == node) & (x > threshold), right, at);
+#endif
+}
+
+inline void find_leaves(const Test* tests, size_t n_tests, const Set* sets, const int8_t* planes,
+                        Bytes (&at)[kWays]) {
+  for (Bytes& leaf : at) leaf = Bytes(0);
+  for (const Test* test = tests; test < tests + n_tests; ++test) {
+    const int8_t* plane = planes + test->plane * kBlockRows;
+    const Bytes node(static_cast<int8_t>(test->node)), right(static_cast<int8_t>(test->right));
+    if (test->set == 0) {
+      const Bytes threshold(static_cast<int8_t>(test->threshold));
+      for (size_t k = 0; k < kWays; ++k) {
+        at[k] =
+            advance(at[k], node, Bytes::load_aligned(plane + k * Bytes::size), threshold, right);
+      }
+    } else {
+      for (size_t k = 0; k < kWays; ++k) {
+        const Bytes bit = Bytes::load_aligned(plane + kBlockRows + k * Bytes::size);
+        const Bytes found = bytes_at(sets[test->set], plane + k * Bytes::size) & bit;
+        at[k] = xsimd::select((at[k] == node) & (found == bit), right, at[k]);
+      }
+    }
+  }
+}
+
+inline void add_values(const double* values, size_t n_leaves, const uint8_t* leaves, double* sums) {
+#if CLASSICA_AVX512
+  if (n_leaves <= 64) {
+    __m512d table[8];
+    for (size_t k = 0; k < 8; ++k) table[k] = _mm512_loadu_pd(values + 8 * k);
+    const auto add = [&](const auto& look_up) {
+      for (size_t i = 0; i < kStepRows; i += 8) {
+        const __m512i leaf =
+            _mm512_cvtepu8_epi64(_mm_loadl_epi64(reinterpret_cast<const __m128i*>(leaves + i)));
+        _mm512_store_pd(sums + i, _mm512_add_pd(_mm512_load_pd(sums + i), look_up(leaf)));
+      }
+    };
+    const auto of_32 = [&](__m512i leaf, const __m512d* part) {
+      return _mm512_mask_blend_pd(_mm512_test_epi64_mask(leaf, _mm512_set1_epi64(16)),
+                                  _mm512_permutex2var_pd(part[0], leaf, part[1]),
+                                  _mm512_permutex2var_pd(part[2], leaf, part[3]));
+    };
+    if (n_leaves <= 32) return add([&](__m512i leaf) { return of_32(leaf, table); });
+    return add([&](__m512i leaf) {
+      return _mm512_mask_blend_pd(_mm512_test_epi64_mask(leaf, _mm512_set1_epi64(32)),
+                                  of_32(leaf, table), of_32(leaf, table + 4));
+    });
+  }
+#endif
+  static_cast<void>(n_leaves);
+  for (size_t i = 0; i < kStepRows; i += 2) {
+    const double first = sums[i] + values[leaves[i]], second = sums[i + 1] + values[leaves[i + 1]];
+    sums[i] = first;
+    sums[i + 1] = second;
+  }
+}
+
+void add_trees(const ByteTrees::Program* programs, size_t n_trees, const Test* tests,
+               const Set* sets, const double* values, const uint8_t* planes, size_t n_rows,
+               double* sums) {
+  alignas(64) uint8_t leaves[kStepRows];
+  for (size_t row = 0; row < n_rows; row += kStepRows) {
+    for (const ByteTrees::Program* tree = programs; tree < programs + n_trees; ++tree) {
+      Bytes at[kWays];
+      find_leaves(tests + tree->first_test, tree->n_tests, sets,
+                  reinterpret_cast<const int8_t*>(planes) + row, at);
+      for (size_t k = 0; k < kWays; ++k) {
+        at[k].store_aligned(reinterpret_cast<int8_t*>(leaves) + k * Bytes::size);
+      }
+      add_values(values + tree->first_value, tree->n_tests + 1, leaves,
+                 sums + tree->output * kBlockRows + row);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace classica::tree
+
+CLASSICA_KERNELS(classica::tree::ByteTreeKernels, .add_trees = classica::tree::add_trees)

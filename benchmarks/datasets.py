@@ -54,7 +54,8 @@ def _one_hot() -> Rows:
     return dummies.assign(hour=hour, distance=frame["distance"]).to_numpy(np.float64), late
 
 
-def _fashion() -> Rows:
+def read_fashion(part: str = "train") -> Rows:
+    """The part "t10k" is the test set."""
     folder = Path(os.environ.get("FASHION_MNIST", "/usr/share/datasets/fashion-mnist"))
     if not folder.is_dir():
         raise FileNotFoundError(
@@ -64,8 +65,8 @@ def _fashion() -> Rows:
     def idx(name: str, header: int) -> Any:
         return np.frombuffer(gzip.decompress((folder / name).read_bytes()), np.uint8, -1, header)
 
-    pixels = idx("train-images-idx3-ubyte.gz", 16).reshape(-1, 784)
-    return pixels / np.float32(255), idx("train-labels-idx1-ubyte.gz", 8).astype(np.int64)
+    pixels = idx(f"{part}-images-idx3-ubyte.gz", 16).reshape(-1, 784)
+    return pixels / np.float32(255), idx(f"{part}-labels-idx1-ubyte.gz", 8).astype(np.int64)
 
 
 def _fashion_components(n: int) -> Rows:
@@ -109,7 +110,7 @@ flights = real("flights", "binary", _flights)
 one_hot = real("one-hot", "binary", _one_hot)
 diamonds_frame = _diamonds.frame()
 diamonds = _diamonds.codes()
-fashion = real("fashion", "multiclass", _fashion)
+fashion = real("fashion", "multiclass", read_fashion)
 fashion_50 = real("fashion-50", "multiclass", partial(_fashion_components, 50))
 fashion_10 = real("fashion-10", "multiclass", partial(_fashion_components, 10))
 dense = generated("dense", "binary", 500_000, _dense)

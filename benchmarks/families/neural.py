@@ -23,9 +23,10 @@ def rbm(module: str, units: int, batch_size: int, data: Data) -> Call:
 
 
 def pseudo_likelihood_loss(data: Data, model: Any) -> float:
-    """The mean of -log p(a column | the others), over held-out rows rounded to 0 or 1."""
+    """The mean of -log p(a column | the others), over 0/1 rows drawn from the held-out ones."""
     weights, total = model.components_.T.astype(np.float64), 0.0
-    rows = data.X_test[:100].round()
+    chances = data.X_test[:100]
+    rows = (np.random.default_rng(0).random(chances.shape) < chances).astype(np.float64)
     for v in rows:
         inputs, flips = v @ weights + model.intercept_hidden_, 1 - 2 * v
         gains = np.logaddexp(0, inputs + flips[:, None] * weights) - np.logaddexp(0, inputs)

@@ -1,5 +1,8 @@
+#include <algorithm>
+#include <functional>
+
 #include "bindings/arrays.h"
-#include "core/neural/layer.h"
+#include "core/neural/contrast.h"
 
 namespace classica::bindings {
 namespace {
@@ -51,29 +54,109 @@ py::tuple propagate(const Context& context, const py::array& inputs, const py::a
   });
 }
 
-void descend(const Context& context, const py::array& weights, const py::tuple& moments,
-             const py::tuple& gradient, double rate, double momentum, double weight_decay) {
-  with_float_type(weights, [&]<class T>(T) {
-    // The tuples keep the arrays alive, so none of these may be a converted copy.
-    const auto array_at = [](const py::tuple& items, size_t i) {
-      require(py::isinstance<py::array>(items[i]), "expected an array");
-      return py::array(items[i]);
+py::array propagate_back(const Context& context, const py::array& slopes, const py::array& weights,
+                         const py::array& means) {
+  return with_float_type(weights, [&]<class T>(T) -> py::array {
+    const product::Term<T> term{matrix_of<T>(slopes), matrix_of<T>(weights)};
+    py::array_t<T> result({term.left.rows, term.right.columns});
+    const T* at = vector_of<T>(means, result.size());
+    T* out = result.mutable_data();
+    without_gil([&] { neural::propagate_back(context, term, at, out); });
+    return result;
+  });
+}
+
+// The tuple keeps the array alive, so this may not be a converted copy.
+py::array array_at(const py::tuple& items, size_t i) {
+  require(py::isinstance<py::array>(items[i]), "expected an array");
+  return py::array(items[i]);
+}
+
+// `state` has the weights, and then their moments.
+template <class T>
+neural::Step<T> step_of(const py::tuple& state, size_t rows, size_t width, double rate,
+                        double momentum, double weight_decay) {
+  const auto part = [&](size_t i) { return writable<T>(array_at(state, i), rows * width); };
+  return {part(0),
+          state.size() > 1 ? part(1) : nullptr,
+          state.size() > 2 ? part(2) : nullptr,
+          width,
+          T(rate),
+          T(momentum),
+          T(weight_decay)};
+}
+
+void descend(const Context& context, const py::tuple& state, const py::array& left,
+             const py::array& right, double rate, double momentum, double weight_decay) {
+  with_float_type(right, [&]<class T>(T) {
+    const product::Term<T> term{matrix_of<T>(left), matrix_of<T>(right)};
+    const auto step =
+        step_of<T>(state, term.left.rows, term.right.columns, rate, momentum, weight_decay);
+    without_gil([&] { neural::descend(context, term, step); });
+  });
+}
+
+// `source` is (matrix, positions), or (matrix, positions, origin, unit, clip).
+template <class T>
+neural::Rows<T> rows_of(const py::tuple& source, size_t& count) {
+  count = array_at(source, 1).size();
+  neural::Rows<T> rows{matrix_of<T>(array_at(source, 0)),
+                       vector_of<int64_t>(array_at(source, 1), count), nullptr, nullptr, false};
+  const size_t width = rows.matrix.columns;
+  require(width == 1 || (width > 1 && rows.matrix.column_stride == 1), "expected contiguous rows");
+  require(std::all_of(rows.positions, rows.positions + count,
+                      [&](int64_t row) { return static_cast<size_t>(row) < rows.matrix.rows; }),
+          "a row is out of range");
+  if (source.size() > 2) {
+    rows.origin = vector_of<T>(array_at(source, 2), width);
+    rows.unit = vector_of<T>(array_at(source, 3), width);
+    rows.clip = source[4].cast<bool>();
+  }
+  return rows;
+}
+
+py::array gather(const Context& context, const py::tuple& source) {
+  return with_float_type(array_at(source, 0), [&]<class T>(T) -> py::array {
+    size_t count = 0;
+    const auto rows = rows_of<T>(source, count);
+    py::array_t<T> result({count, rows.matrix.columns});
+    T* out = result.mutable_data();
+    without_gil([&] { neural::gather(context, rows, count, out); });
+    return result;
+  });
+}
+
+void contrast(const Context& context, const py::object& training, const py::tuple& source,
+              const Array<int64_t>& borders, const Array<double>& rates, uint64_t seed) {
+  const py::array chains = training.attr("chains");
+  const py::tuple states = training.attr("states");
+  with_float_type(chains, [&]<class T>(T) {
+    size_t count = 0;
+    const auto rows = rows_of<T>(source, count);
+    const neural::Course course{span_of(borders), span_of(rates),
+                                training.attr("n_gibbs_steps").cast<size_t>(),
+                                training.attr("persistent").cast<bool>(), seed};
+    const auto& cuts = course.borders;
+    require(cuts.size() == course.rates.size() + 1 && cuts[0] == 0 &&
+                static_cast<size_t>(cuts.back()) == count &&
+                std::ranges::adjacent_find(cuts, std::greater_equal{}) == cuts.end(),
+            "the batches must divide the rows");
+    const size_t n_chains = matrix_of<T>(chains).rows, n_hidden = matrix_of<T>(chains).columns;
+    require(n_chains > 0 && n_hidden > 0 && course.n_gibbs_steps > 0, "expected a Gibbs chain");
+    const auto step = [&](size_t i, size_t height, size_t width, double decay) {
+      const auto state = states[i].cast<py::tuple>();
+      require(state.size() <= 2, "expected at most one moment");
+      return step_of<T>(state, height, width, 0, training.attr("momentum").cast<double>(), decay);
     };
-    std::vector<product::Term<T>> terms;
-    for (const py::handle item : gradient) {
-      const auto term = item.cast<py::tuple>();
-      terms.push_back({matrix_of<T>(array_at(term, 0)), matrix_of<T>(array_at(term, 1)),
-                       term[2].cast<T>()});
-    }
-    require(!terms.empty(), "expected a gradient");
-    const size_t width = terms[0].right.columns, size = terms[0].left.rows * width;
-    const auto moment = [&](size_t i) {
-      return i < moments.size() ? writable<T>(array_at(moments, i), size) : nullptr;
-    };
-    const neural::Step<T> step{
-        writable<T>(weights, size), moment(0), moment(1), width, T(rate), T(momentum),
-        T(weight_decay)};
-    without_gil([&] { neural::descend<T>(context, terms, step); });
+    const size_t n_visible = rows.matrix.columns;
+    const neural::Machine<T> machine{
+        step(0, n_visible, n_hidden, training.attr("weight_decay").cast<double>()),
+        step(1, 1, n_visible, 0),
+        step(2, 1, n_hidden, 0),
+        training.attr("binary").cast<bool>(),
+        writable<T>(chains, n_chains * n_hidden),
+        n_chains};
+    without_gil([&] { neural::contrast(context, machine, rows, course); });
   });
 }
 
@@ -83,7 +166,10 @@ void bind_product(py::module_ module) { module.def("multiply", &multiply); }
 
 void bind_neural(py::module_ module) {
   module.def("propagate", &propagate);
+  module.def("propagate_back", &propagate_back);
   module.def("descend", &descend);
+  module.def("gather", &gather);
+  module.def("contrast", &contrast);
   module.attr("SECOND_MOMENT_MEMORY") = neural::kSecondMomentMemory;
 }
 

@@ -93,7 +93,10 @@ def test_categorical_columns_are_their_dummies():
     assert all("colour" in term for term in model.loadings().terms[1:])
     chunked = cl.PCA(3).partial_fit(frame[:50]).partial_fit(frame[50:])
     np.testing.assert_allclose(chunked.components_, model.components_, atol=1e-9)
-    with pytest.warns(UserWarning), pytest.raises(ValueError, match="'colour'.*first"):
+    with (
+        pytest.warns(UserWarning, match="pink"),
+        pytest.raises(ValueError, match="'colour'.*first"),
+    ):
         chunked.partial_fit(frame.assign(colour="pink"))
 
 

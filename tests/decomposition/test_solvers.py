@@ -3,6 +3,7 @@
 import tracemalloc
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import sparse
 
@@ -146,6 +147,14 @@ def test_tall_input_is_not_copied(solver):
     X = np.random.default_rng(5).random((100_000, 30)) * 0.5 ** np.arange(30)
     model = cl.PCA(2, svd_solver=solver, standardize=solver == "auto")
     assert peak_bytes(lambda: model.fit_transform(X)) < X.nbytes / 2
+
+
+def test_a_frame_of_mixed_types_is_not_copied():
+    X = np.random.default_rng(7).integers(100, size=(100_000, 30)).astype(float)
+    frame = pd.DataFrame(X).astype({0: np.float32})
+    model = cl.PCA(2)
+    assert peak_bytes(lambda: model.fit_transform(frame)) < X.nbytes / 2
+    np.testing.assert_array_equal(model.transform(frame), model.transform(X))
 
 
 def test_large_sparse_input_stays_sparse():

@@ -50,7 +50,3 @@ def numerical_gradient(function, array, step=1e-6):
         array[place] = value
         gradient[place] = (sides[0] - sides[1]) / (2 * step)
     return gradient
-
-
-def formed(gradient):
-    return sum(left @ right * factor for left, right, factor in gradient)

@@ -7,7 +7,7 @@ from sklearn.exceptions import ConvergenceWarning
 import classica as cl
 from classica._core import Context
 from classica.neural.network import Network
-from tests.neural.enumeration import formed, numerical_gradient
+from tests.neural.enumeration import numerical_gradient
 
 PIXELS, DIGITS = load_digits(return_X_y=True)
 SMALL = {"hidden_layer_sizes": (64, 32), "random_state": 0}
@@ -37,7 +37,7 @@ def test_backpropagation_against_differences(classifies):
     losses, gradients = network.backpropagate(inputs, targets)
     assert losses.mean() == pytest.approx(loss())
     for array, gradient in zip(network.arrays, gradients, strict=True):
-        found = formed(gradient).reshape(array.shape)
+        found = np.matmul(*gradient).reshape(array.shape)
         np.testing.assert_allclose(found, numerical_gradient(loss, array), atol=1e-8)
 
 

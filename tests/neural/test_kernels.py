@@ -2,16 +2,16 @@
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import sparse, stats
 from scipy.special import expit
 
 from classica._core import Context
 from classica._core.neural import propagate
 from classica._core.product import multiply
-from classica.neural.descent import Descent
-from tests.neural.enumeration import formed
+from classica.neural.network import Adam, Network
+from classica.neural.rows import Coding, Rows
 
-SHAPES = [(1, 1, 1), (7, 3, 17), (10, 130, 65), (200, 300, 100), (1030, 9, 5)]
+SHAPES = [(1, 1, 1), (7, 3, 17), (10, 130, 65), (200, 300, 130), (1030, 9, 5)]
 LAYOUTS = [np.ascontiguousarray, np.asfortranarray, lambda a: np.tile(a, 2)[::-1, ::2]]
 
 
@@ -43,22 +43,32 @@ def test_draws_are_independent_and_have_the_right_distribution(dtype):
     assert np.abs(np.triu(both.T @ both, 1)).max() < 5 * np.sqrt(4000)
 
 
-@pytest.mark.parametrize("n_moments", [0, 1, 2])
 @pytest.mark.parametrize("shape", SHAPES)
-def test_steps_are_those_of_the_textbook(n_moments, shape):
+def test_adam_is_that_of_the_paper(shape):
     rng, (rows, depth, columns) = np.random.default_rng(1), shape
     weights = rng.normal(size=(rows, columns))
     expected, first, second = weights.copy(), 0, 0
-    descent = Descent.start([weights], n_moments)
+    adam = Adam(Network([weights], [], Context()), 0.01)
     for step in (1, 2, 3):
-        gradient = tuple(
-            (rng.normal(size=(depth, rows)).T, rng.normal(size=(depth, columns)), factor)
-            for factor in (0.5, -2.0)
-        )
-        descent.step(Context(), [weights], [gradient], 0.1, 0.9, 0.01)
-        slope = formed(gradient) + 0.01 * expected
-        first, second = 0.9 * first + slope, 0.999 * second + slope**2
-        size = np.sqrt(0.001 * second) + 1e-8
-        adam = 0.1 * first / (1 - 0.9**step) / size * np.sqrt(1 - 0.999**step)
-        expected -= 0.1 * [slope, first, adam][n_moments]
+        left, right = rng.normal(size=(depth, rows)).T, rng.normal(size=(depth, columns))
+        adam.step([(left, right)], 0.1)
+        slope = left @ right + 0.01 * expected
+        first, second = 0.9 * first + 0.1 * slope, 0.999 * second + 0.001 * slope**2
+        rate = 0.1 * np.sqrt(1 - 0.999**step) / (1 - 0.9**step)
+        expected -= rate * first / (np.sqrt(second) + 1e-8)
     np.testing.assert_allclose(weights, expected, atol=1e-10)
+
+
+@pytest.mark.parametrize("convert", [np.asarray, np.asfortranarray, np.float32, sparse.csr_array])
+def test_batches_hold_each_row_once_in_its_coding(convert, monkeypatch):
+    monkeypatch.setattr("classica.neural.rows._BLOCK_VALUES", 100)
+    rng = np.random.default_rng(2)
+    X, order = rng.integers(9, size=(103, 19)).astype(float), rng.permutation(103)
+    coding = Coding(rng.random(19), rng.uniform(1, 9, 19), binary=True)
+    rows = Rows(convert(X), coding, X.dtype, Context())
+    positions, batches = zip(*rows.batches(order, 10), strict=True)
+    assert {len(batch) for batch in batches} == {9, 10}
+    np.testing.assert_array_equal(np.concatenate(positions), order)
+    expected = ((X - coding.origin) / coding.unit).clip(0, 1)
+    np.testing.assert_array_equal(np.vstack(batches), expected[order])
+    np.testing.assert_array_equal(rows.map(np.asarray), expected)

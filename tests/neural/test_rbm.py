@@ -2,11 +2,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse, stats
-from scipy.special import expit, rel_entr
+from scipy.special import expit, rel_entr, softmax
 
 import classica as cl
 from classica.neural import annealing
+from classica.neural.contrast import Contrast
 from classica.neural.machine import seed_stream
+from classica.neural.rows import Rows
 from tests.neural import enumeration as exact
 
 RNG = np.random.default_rng(0)
@@ -31,15 +33,45 @@ def gaussian():
 def test_gradient_is_that_of_the_exact_likelihood(binary, persistent):
     machine, rng = exact.tiny_machine(binary), np.random.default_rng(1)
     rows = (rng.random((4, 5)) < 0.5).astype(float) if binary else rng.normal(size=(4, 5))
-    data, seeds = np.tile(rows, (10_000, 1)), seed_stream(rng)
-    chains = None
-    for _ in range(30 if persistent else 1):
-        gradients, last = machine.contrast(data, chains, 1 if persistent else 30, seeds)
-        chains = last
-    for array, gradient in zip(machine.arrays, gradients, strict=True):
-        slope = exact.numerical_gradient(lambda: -exact.log_likelihood(machine, rows).mean(), array)
-        found = exact.formed(gradient).reshape(array.shape)
-        np.testing.assert_allclose(found, slope, atol=0.01 if binary else 0.025)
+    data, seeds = Rows(rows, None, rows.dtype, machine.context), seed_stream(rng)
+    moved = [array.copy() for array in machine.arrays]
+    states, order = tuple((array,) for array in moved), np.arange(40_000) % 4
+    contrast = Contrast(states, np.zeros((40_000, 3)), binary, persistent, 1 if persistent else 30)
+    for rate in [0] * (29 if persistent else 0) + [1]:
+        contrast.epoch(data, order, len(order), (rate, rate), seeds)
+    for array, after in zip(machine.arrays, moved, strict=True):
+        slope = exact.numerical_gradient(lambda: exact.log_likelihood(machine, rows).mean(), array)
+        np.testing.assert_allclose(after - array, slope, atol=0.01 if binary else 0.025)
+
+
+@pytest.mark.parametrize("persistent", [True, False])
+@pytest.mark.parametrize("shape", [(7, 5), (810, 70)])
+def test_steps_with_momentum_and_decay(persistent, shape):
+    """Inputs in the thousands make every draw certain, so that numpy can follow the chains."""
+    machine, rng = exact.tiny_machine(True, *shape), np.random.default_rng(5)
+    X, h = (rng.integers(2, size=size).astype(float) for size in [(60, shape[0]), (9, shape[1])])
+    expected, velocities = [1e6 * array for array in machine.arrays], [0, 0, 0]
+    states = tuple((array.copy(), np.zeros_like(array)) for array in expected)
+    contrast = Contrast(states, h.copy(), True, persistent, 2, momentum=0.5, weight_decay=0.01)
+    rows = Rows(X, None, X.dtype, machine.context)
+    contrast.epoch(rows, np.arange(60), 20, (0.3, 0), seed_stream(rng))
+    for data, rate in zip(np.split(X, 3), [0.3, 0.2, 0.1], strict=True):
+        W, b, c = expected
+        hidden = expit(data @ W + c)
+        h = h if persistent else hidden
+        for _ in range(2):
+            v = expit(h @ W.T + b)
+            h = expit(v @ W + c)
+        slopes = [
+            v.T @ h / len(v) - data.T @ hidden / len(data) + 0.01 * W,
+            v.mean(axis=0) - data.mean(axis=0),
+            h.mean(axis=0) - hidden.mean(axis=0),
+        ]
+        for i in range(3):
+            velocities[i] = 0.5 * velocities[i] + slopes[i]
+            expected[i] -= rate * velocities[i]
+    for state, array in zip(states, expected, strict=True):
+        np.testing.assert_allclose(state[0], array, rtol=0, atol=1e-6)
 
 
 @pytest.mark.parametrize("binary", [True, False])
@@ -98,9 +130,14 @@ def test_samples_follow_the_model(bernoulli, gaussian):
     drawn = bernoulli.sample(4000, n_steps=300) @ 2 ** np.arange(5, -1, -1)
     shares = np.exp(exact.log_likelihood(bernoulli._machine(), exact.states(6)))
     np.testing.assert_allclose(np.bincount(drawn.astype(int), None, 64) / 4000, shares, atol=0.03)
-    rows = (gaussian.sample(2000, n_steps=300) - REALS.mean(axis=0)) / REALS.std(axis=0)
-    np.testing.assert_allclose(rows.mean(axis=0), 0, atol=0.25)
-    np.testing.assert_allclose(np.cov(rows.T), np.corrcoef(REALS.T), atol=0.25)
+
+    machine, h = gaussian._machine(), exact.states(4)  # a mixture, with a part for each h
+    centres = machine.visible_means(h)
+    shares = softmax(h @ machine.hidden_bias + (centres**2).sum(axis=1) / 2)
+    rows = (gaussian.sample(4000) - REALS.mean(axis=0)) / REALS.std(axis=0) / gaussian.sigma
+    np.testing.assert_allclose(rows.mean(axis=0), shares @ centres, atol=0.12)
+    covariance = np.cov(centres.T, aweights=shares, ddof=0) + np.eye(2)
+    np.testing.assert_allclose(np.cov(rows.T), covariance, rtol=0.1)
     assert set(np.unique(bernoulli.gibbs(BITS))) == {0, 1}
 
 
@@ -132,7 +169,7 @@ def test_weights_choose_the_rows():
 @pytest.mark.parametrize("kind", [cl.BernoulliRBM, cl.GaussianRBM])
 @pytest.mark.parametrize("batch_size", [10, 64])
 def test_layout_and_threads_change_nothing(kind, batch_size):
-    X = (np.random.default_rng(4).random((130, 300)) < 0.2).astype(float)
+    X = (np.random.default_rng(4).random((130, 800)) < 0.2).astype(float)
 
     def fit(rows, n_jobs=1):
         model = kind(150, batch_size=batch_size, n_iter=1, n_jobs=n_jobs, random_state=0)

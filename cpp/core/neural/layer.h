@@ -1,10 +1,9 @@
 #pragma once
 
-// The two hot loops of a network: a pass through a layer, and a step for its weights. Each is a
-// matrix product with the rest of its work done block by block.
+// The hot loops of a network: a pass through a layer either way, and a step for its weights. Each
+// is a matrix product with the rest of its work done block by block.
 
 #include <cstdint>
-#include <span>
 
 #include "core/product/product.h"
 
@@ -24,6 +23,10 @@ struct Units {
 template <class T>
 void propagate(const Context& context, const product::Term<T>& term, const Units<T>& units);
 
+// The slopes of a loss by the inputs of logistic units, given `term`, its slopes by their means.
+template <class T>
+void propagate_back(const Context& context, const product::Term<T>& term, const T* means, T* out);
+
 // A step of gradient descent: plain with no moments, heavy-ball with the first, and Adam (Kingma
 // and Ba 2015) with both. The caller folds Adam's bias correction into the rate.
 template <class T>
@@ -35,14 +38,14 @@ struct Step {
 
 constexpr double kSecondMomentMemory = 0.999;
 
-// Takes the step against the gradient that is the sum of `terms`, none of which may read the
-// weights.
+// Takes the step. The gradient must not read the weights.
 template <class T>
-void descend(const Context& context, std::span<const product::Term<T>> terms, const Step<T>& step);
+void descend(const Context& context, const product::Term<T>& gradient, const Step<T>& step);
 
 template <class T>
 struct LayerKernels {
   void (*activate)(const product::Block<T>& inputs, const Units<T>& units);
+  void (*differentiate)(const product::Block<T>& slopes, const T* means, T* out, size_t width);
   void (*descend)(const product::Block<T>& gradient, const Step<T>& step);
 };
 

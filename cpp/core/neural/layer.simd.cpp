@@ -1,5 +1,7 @@
 #include "core/neural/layer.h"
 
+#include "core/neural/rows.h"
+#include "core/runtime/prefetch.h"
 #include "core/runtime/random.h"
 #include "core/simd/lanes.h"
 
@@ -69,10 +71,23 @@ void activate(const Block<T>& inputs, const Units<T>& units) {
   }
 }
 
+template <class T>
+void differentiate(const Block<T>& slopes, const T* means, T* out, size_t width) {
+  const auto [values, first_row, rows, first_column, columns] = slopes;
+  for (size_t r = 0; r < rows; ++r) {
+    for (size_t j = 0; j < columns; j += Batch<T>::size) {
+      const size_t at = (first_row + r) * width + first_column + j;
+      const Batch<T> mean = load_first(means + at, columns - j);
+      const Batch<T> slope = Batch<T>::load_aligned(values + r * kStrip<T> + j);
+      store_first(slope * mean * (T(1) - mean), out + at, columns - j);
+    }
+  }
+}
+
 // Decays the moments at `place` and adds to them. Those that fade away stop at zero, short of the
 // subnormal numbers.
 template <class T>
-Batch<T> remember(T* place, size_t count, T memory, Batch<T> latest) {
+inline Batch<T> remember(T* place, size_t count, T memory, Batch<T> latest) {
   Batch<T> moment = xsimd::fma(load_first(place, count), Batch<T>(memory), latest);
   moment = xsimd::select(xsimd::abs(moment) < T(1e-30), Batch<T>(0), moment);
   store_first(moment, place, count);
@@ -101,9 +116,33 @@ void descend_block(const Block<T>& gradient, const Step<T>& step) {
   }
 }
 
+template <class T>
+void gather_excerpt(const Rows<T>& source, const Excerpt<T>& excerpt) {
+  const auto [matrix, positions, origin, unit, clip] = source;
+  const auto [first_row, rows, first_column, columns, out, stride] = excerpt;
+  for (size_t r = 0; r < rows; ++r) {
+    const T* start = matrix.data + first_column;
+    const T* row = start + positions[first_row + r] * matrix.row_stride;
+    const T* later = start + positions[first_row + (r + 4 < rows ? r + 4 : r)] * matrix.row_stride;
+    for (size_t j = 0; j < columns; j += Batch<T>::size) {
+      prefetch(later + j);
+      const size_t count = columns - j;
+      Batch<T> x = load_first(row + j, count);
+      if (origin) {
+        x -= load_first(origin + first_column + j, count);
+        x /= load_first(unit + first_column + j, count);
+      }
+      if (clip) x = xsimd::clip(x, Batch<T>(0), Batch<T>(1));
+      store_first(x, out + r * stride + j, count);
+    }
+  }
+}
+
 }  // namespace
 }  // namespace classica::neural
 
 using namespace classica::neural;
-CLASSICA_KERNELS(LayerKernels<float>, activate, descend_block)
-CLASSICA_KERNELS(LayerKernels<double>, activate, descend_block)
+CLASSICA_KERNELS(LayerKernels<float>, activate, differentiate, descend_block)
+CLASSICA_KERNELS(LayerKernels<double>, activate, differentiate, descend_block)
+CLASSICA_KERNELS(RowKernels<float>, gather_excerpt)
+CLASSICA_KERNELS(RowKernels<double>, gather_excerpt)

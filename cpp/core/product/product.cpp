@@ -25,77 +25,63 @@ MatrixView<T> part_of(const MatrixView<T>& whole, size_t row, size_t rows, size_
 template <class T>
 class Band {
  public:
-  void load(std::span<const Term<T>> terms, size_t first_row, size_t rows) {
-    terms_ = terms;
+  void load(const Term<T>& term, size_t first_row, size_t rows) {
     first_row_ = first_row;
-    rows_ = rows;
-    lefts_.clear();
-    size_t size = 0;
-    for (const Term<T>& term : terms) size += rows * packed_stride(term);
-    if (packed_lefts_.size() < size) packed_lefts_ = Buffer<T>(size);
-    T* next = packed_lefts_.data();
-    for (const Term<T>& term : terms) {
-      MatrixView<T> left = part_of(term.left, first_row, rows, 0, term.left.columns);
-      if (const size_t stride = packed_stride(term)) {
-        kernels_.pack(left, term.shift, 1, {next, stride, kPanelWidth<T>});
-        left = {next, rows, left.columns, static_cast<ptrdiff_t>(stride)};
-        next += rows * stride;
-      }
-      lefts_.push_back(left);
+    const size_t depth = term.left.columns;
+    left_ = part_of(term.left, first_row, rows, 0, depth);
+    upcoming_ = {};
+    if (term.shift && left_.column_stride == 1 && left_.row_stride == ptrdiff_t(depth)) {
+      const size_t next = first_row + rows, count = std::min(rows, term.left.rows - next);
+      upcoming_ = {reinterpret_cast<const char*>(term.left.row(next)),
+                   count * depth / kPanelWidth<T>,
+                   ceil_div(std::min(depth, kDepth), kPanelWidth<T>)};
     }
+    if (!term.shift && !term.scale && left_.column_stride == 1) return;
+    // An odd number of cache lines spreads the rows over the sets.
+    const size_t stride = (ceil_div(depth, kPanelWidth<T>) | 1) * kPanelWidth<T>;
+    T* packed = room_for(packed_left_, rows * stride);
+    kernels_.pack(left_, term.shift, term.scale, {packed, stride, kPanelWidth<T>});
+    left_ = {packed, rows, depth, static_cast<ptrdiff_t>(stride)};
   }
 
-  void multiply(size_t first_column, size_t columns, const Sink<T>& sink) {
-    for (size_t t = 0; t < terms_.size(); ++t) {
-      const MatrixView<T>&left = lefts_[t], &right = terms_[t].right;
-      for (size_t k = 0; k < right.rows; k += kDepth) {
-        const size_t depth = std::min(kDepth, right.rows - k);
-        kernels_.pack(part_of(right, k, depth, first_column, columns), nullptr, terms_[t].factor,
-                      {strip_.data(), kPanelWidth<T>, depth * kPanelWidth<T>});
-        const bool is_last = t + 1 == terms_.size() && k + depth == right.rows;
-        for (size_t row = 0; row < rows_; row += kPiece) {
-          const size_t count = std::min(kPiece, rows_ - row);
-          T* block = sums_.data() + row * kStrip<T>;
-          kernels_.multiply(left.row(row) + k, left.row_stride, count, {strip_.data(), depth},
-                            columns, t + k > 0, block);
-          if (is_last) sink({block, first_row_ + row, count, first_column, columns});
-        }
+  void multiply(const MatrixView<T>& right, size_t first_column, const Sink<T>& sink) {
+    const size_t columns = std::min(kStrip<T>, right.columns - first_column);
+    const size_t step = ceil_div(right.rows, ceil_div(right.rows, kDepth));
+    for (size_t k = 0; k < right.rows; k += step) {
+      const size_t depth = std::min(step, right.rows - k);
+      kernels_.pack(part_of(right, k, depth, first_column, columns), nullptr, nullptr,
+                    {strip_.data(), kPanelWidth<T>, depth * kPanelWidth<T>});
+      for (size_t row = 0; row < left_.rows; row += kPiece) {
+        const size_t count = std::min(kPiece, left_.rows - row);
+        // In a single pass, no sums need to be kept.
+        T* block = sums_.data() + (depth == right.rows ? 0 : row * kStrip<T>);
+        kernels_.multiply(part_of(left_, row, count, k, depth), {strip_.data(), depth}, columns,
+                          k > 0, block, upcoming_);
+        if (k + depth == right.rows) sink({block, first_row_ + row, count, first_column, columns});
       }
     }
   }
 
  private:
-  // Zero if the rows can be read in place. An odd number of cache lines spreads them over the sets.
-  static size_t packed_stride(const Term<T>& term) {
-    if (!term.shift && term.left.column_stride == 1) return 0;
-    return (ceil_div(term.left.columns, kPanelWidth<T>) | 1) * kPanelWidth<T>;
-  }
-
   const Kernels<T>& kernels_ = simd::kernels<Kernels<T>>();
-  std::span<const Term<T>> terms_;
-  size_t first_row_ = 0, rows_ = 0;
-  std::vector<MatrixView<T>> lefts_;
-  Buffer<T> packed_lefts_;
+  size_t first_row_ = 0;
+  MatrixView<T> left_;
+  Upcoming upcoming_;
+  Buffer<T> packed_left_;
   Buffer<T> strip_ = Buffer<T>(kDepth * kStrip<T>), sums_ = Buffer<T>(kHeight * kStrip<T>);
 };
 
 }  // namespace
 
 template <class T>
-void for_each_block(const Context& context, std::span<const Term<T>> terms, const Sink<T>& sink) {
-  require(!terms.empty(), "expected a product");
-  const size_t rows = terms[0].left.rows, columns = terms[0].right.columns;
-  size_t depth = 0;
-  for (const Term<T>& term : terms) {
-    require(term.left.rows == rows && term.right.columns == columns &&
-                term.left.columns == term.right.rows && term.right.rows > 0,
-            "the shapes of the matrices disagree");
-    depth += term.right.rows;
-  }
+void for_each_block(const Context& context, const Term<T>& term, const Sink<T>& sink) {
+  const size_t rows = term.left.rows, depth = term.right.rows, columns = term.right.columns;
+  require(term.left.columns == depth && depth > 0, "the shapes of the matrices disagree");
   if (rows == 0 || columns == 0) return;
 
-  // The sink and the packing cost about as much as a few more products.
-  constexpr size_t kSmallWork = 1 << 19;
+  // Below this many products for each thread, moving the operands between caches costs more than
+  // it saves. The sink and the packing count as a few more products.
+  constexpr size_t kSmallWork = (1 << 23) / sizeof(T);
   const size_t strips = ceil_div(columns, kStrip<T>), row_work = (depth + 16) * strips * kStrip<T>;
   const size_t threads =
       std::clamp<size_t>((rows + 8) * row_work / kSmallWork, 1, context.threads());
@@ -107,7 +93,8 @@ void for_each_block(const Context& context, std::span<const Term<T>> terms, cons
   bands = round_up(bands, ceil_div(threads, groups));
   const size_t height = round_up(ceil_div(rows, bands), 6);
   const size_t chunk =
-      threads == 1 ? rows : height * std::max<size_t>(1, kSmallWork / (height * row_work));
+      threads == 1 ? rows
+                   : height * std::clamp<size_t>(ceil_div(rows, height) / (8 * threads), 1, 32);
 
   parallel_for(context, ceil_div(rows, chunk) * groups, [&](size_t task, int) {
     thread_local Band<T> band;
@@ -115,9 +102,9 @@ void for_each_block(const Context& context, std::span<const Term<T>> terms, cons
     for (size_t row = begin; row < std::min(rows, begin + chunk); row += height) {
       // Only between bands: a signal handler may itself use this thread's scratch.
       if (row > begin) context.checkpoint();
-      band.load(terms, row, std::min(height, rows - row));
+      band.load(term, row, std::min(height, rows - row));
       for (size_t s = strips * group / groups; s < strips * (group + 1) / groups; ++s) {
-        band.multiply(s * kStrip<T>, std::min(kStrip<T>, columns - s * kStrip<T>), sink);
+        band.multiply(term.right, s * kStrip<T>, sink);
       }
     }
   });
@@ -126,12 +113,12 @@ void for_each_block(const Context& context, std::span<const Term<T>> terms, cons
 template <class T>
 void multiply(const Context& context, const Term<T>& term, T* out) {
   const auto store = simd::kernels<Kernels<T>>().store;
-  for_each_block<T>(context, {&term, 1},
+  for_each_block<T>(context, term,
                     [&](const Block<T>& block) { store(block, out, term.right.columns); });
 }
 
-template void for_each_block(const Context&, std::span<const Term<float>>, const Sink<float>&);
-template void for_each_block(const Context&, std::span<const Term<double>>, const Sink<double>&);
+template void for_each_block(const Context&, const Term<float>&, const Sink<float>&);
+template void for_each_block(const Context&, const Term<double>&, const Sink<double>&);
 template void multiply(const Context&, const Term<float>&, float*);
 template void multiply(const Context&, const Term<double>&, double*);
 

@@ -5,7 +5,6 @@
 // same bits at any thread count, and whatever other rows come with it.
 
 #include <functional>
-#include <span>
 
 #include "core/data/matrix.h"
 #include "core/distance/panels.h"
@@ -13,12 +12,11 @@
 
 namespace classica::product {
 
-// (left - shift) * right * factor. The matrices may have any strides.
+// (left - shift) * diag(scale) * right. The matrices may have any strides.
 template <class T>
 struct Term {
   MatrixView<T> left, right;
-  T factor = 1;
-  const T* shift = nullptr;  // for each column of `left`; null is zero
+  const T *shift = nullptr, *scale = nullptr;  // for each column of `left`; null changes nothing
 };
 
 // The most columns in a block, and the distance between its rows.
@@ -35,9 +33,9 @@ struct Block {
 template <class T>
 using Sink = std::function<void(const Block<T>&)>;
 
-// Gives `sink` each block of the sum of the terms, from many threads.
+// Gives `sink` each block of the product, from many threads.
 template <class T>
-void for_each_block(const Context& context, std::span<const Term<T>> terms, const Sink<T>& sink);
+void for_each_block(const Context& context, const Term<T>& term, const Sink<T>& sink);
 
 // Writes the term to `out`, by rows.
 template <class T>
@@ -50,13 +48,19 @@ struct Packing {
   size_t row_stride, panel_stride;
 };
 
+// Memory that the next band of rows will read. The multiply kernel fetches some with each tile.
+struct Upcoming {
+  const char* at = nullptr;
+  size_t lines = 0, lines_a_row = 0;
+};
+
 template <class T>
 struct Kernels {
-  // Copies (source - shift) * factor, and pads each row with zeros to whole vectors.
-  void (*pack)(const MatrixView<T>& source, const T* shift, T factor, const Packing<T>& out);
-  // Sets, or adds to, `count` rows of a block: rows of `left` times `width` packed columns.
-  void (*multiply)(const T* left, ptrdiff_t stride, size_t count, PanelView<T> right, size_t width,
-                   bool add, T* block);
+  // Copies (source - shift) * scale, and pads each row with zeros to whole vectors.
+  void (*pack)(const MatrixView<T>& source, const T* shift, const T* scale, const Packing<T>& out);
+  // Sets, or adds to, a block: `left` times `width` packed columns.
+  void (*multiply)(const MatrixView<T>& left, PanelView<T> right, size_t width, bool add, T* block,
+                   Upcoming& upcoming);
   // Copies a block to its place in a matrix with `stride` columns.
   void (*store)(const Block<T>& block, T* out, size_t stride);
 };

@@ -1,6 +1,7 @@
 #include "core/product/product.h"
 
 #include "core/distance/tile.h"
+#include "core/runtime/prefetch.h"
 #include "core/simd/lanes.h"
 
 namespace classica::product {
@@ -18,27 +19,36 @@ T* place_of(const Packing<T>& out, size_t column) {
 }
 
 template <class T>
-Batch<T> shift_of(const T* shift, size_t column, size_t columns) {
-  return shift ? load_first(shift + column, columns - column) : Batch<T>(0);
+Batch<T> load_or(const T* values, size_t column, size_t columns, T otherwise) {
+  return values ? load_first(values + column, columns - column) : Batch<T>(otherwise);
 }
 
+// Short runs of rows keep the streams few, and the shift in a register.
 template <class T>
-void pack_rows(const MatrixView<T> source, const T* shift, T factor, const Packing<T> out) {
-  for (size_t i = 0; i < source.rows; ++i) {
-    const T* row = source.data + static_cast<ptrdiff_t>(i) * source.row_stride;
+void pack_rows(const MatrixView<T> source, const T* shift, const T* scale, const Packing<T> out) {
+  constexpr size_t kRun = 8;
+  for (size_t first = 0; first < source.rows; first += kRun) {
+    const size_t end = first + kRun < source.rows ? first + kRun : source.rows;
     for (size_t j = 0; j < source.columns; j += kLanes<T>) {
-      const Batch<T> x = load_first(row + j, source.columns - j);
-      ((x - shift_of(shift, j, source.columns)) * factor)
-          .store_aligned(place_of(out, j) + i * out.row_stride);
+      const Batch<T> origin = load_or<T>(shift, j, source.columns, 0);
+      const Batch<T> factor = load_or<T>(scale, j, source.columns, 1);
+      T* to = place_of(out, j);
+      for (size_t i = first; i < end; ++i) {
+        const T* from = source.data + static_cast<ptrdiff_t>(i) * source.row_stride + j;
+        ((load_first(from, source.columns - j) - origin) * factor)
+            .store_aligned(to + i * out.row_stride);
+      }
     }
   }
 }
 
 // Goes by squares, which are transposed in registers if the source is stored by columns.
 template <class T>
-void pack_columns(const MatrixView<T> source, const T* shift, T factor, const Packing<T> out) {
+void pack_columns(const MatrixView<T> source, const T* shift, const T* scale,
+                  const Packing<T> out) {
   for (size_t j = 0; j < source.columns; j += kLanes<T>) {
-    const Batch<T> origin = shift_of(shift, j, source.columns);
+    const Batch<T> origin = load_or<T>(shift, j, source.columns, 0);
+    const Batch<T> factor = load_or<T>(scale, j, source.columns, 1);
     const size_t width = source.columns - j;
     for (size_t i = 0; i < source.rows; i += kLanes<T>) {
       const T* corner = source.data + static_cast<ptrdiff_t>(i) * source.row_stride +
@@ -71,18 +81,28 @@ void pack_columns(const MatrixView<T> source, const T* shift, T factor, const Pa
 }
 
 template <class T>
-void pack(const MatrixView<T>& source, const T* shift, T factor, const Packing<T>& out) {
-  (source.column_stride == 1 ? pack_rows<T> : pack_columns<T>)(source, shift, factor, out);
+void pack(const MatrixView<T>& source, const T* shift, const T* scale, const Packing<T>& out) {
+  (source.column_stride == 1 ? pack_rows<T> : pack_columns<T>)(source, shift, scale, out);
+}
+
+void fetch(Upcoming& upcoming, size_t rows) {
+  const size_t wanted = rows * upcoming.lines_a_row;
+  const size_t lines = wanted < upcoming.lines ? wanted : upcoming.lines;
+  for (size_t i = 0; i < lines; ++i) prefetch(upcoming.at + 64 * i);
+  upcoming.at += 64 * lines;
+  upcoming.lines -= lines;
 }
 
 template <int Vectors, class T>
-void multiply_vectors(const T* left, ptrdiff_t stride, size_t count, PanelView<T> right,
-                      size_t column, bool add, T* block) {
+void multiply_vectors(const MatrixView<T> left, PanelView<T> right, size_t column, bool add,
+                      T* block, Upcoming& upcoming) {
   size_t row = 0;
   const auto sweep = [&]<int Rows>() {
-    for (; row + Rows <= count; row += Rows) {
+    for (; row + Rows <= left.rows; row += Rows) {
+      fetch(upcoming, Rows);
       const T* rows[Rows];
-      for (int r = 0; r < Rows; ++r) rows[r] = left + static_cast<ptrdiff_t>(row + r) * stride;
+      for (int r = 0; r < Rows; ++r)
+        rows[r] = left.data + static_cast<ptrdiff_t>(row + r) * left.row_stride;
       T* corner = block + row * kStrip<T> + column;
       const auto keep = [corner, add](int r, const Batch<T>* sums) {
         CLASSICA_UNROLL
@@ -100,12 +120,12 @@ void multiply_vectors(const T* left, ptrdiff_t stride, size_t count, PanelView<T
 }
 
 template <class T>
-void multiply_rows(const T* left, ptrdiff_t stride, size_t count, PanelView<T> right, size_t width,
-                   bool add, T* block) {
+void multiply_rows(const MatrixView<T>& left, PanelView<T> right, size_t width, bool add, T* block,
+                   Upcoming& upcoming) {
   size_t column = 0;
   const auto sweep = [&]<int Vectors>() {
     for (; column + (Vectors - 1) * kLanes<T> < width; column += Vectors * kLanes<T>) {
-      multiply_vectors<Vectors>(left, stride, count, right, column, add, block);
+      multiply_vectors<Vectors>(left, right, column, add, block, upcoming);
     }
   };
   sweep.template operator()<distance::kTileVectors>();

@@ -18,14 +18,33 @@ def propagate(
     /,
 ) -> tuple[Any, Any]: ...
 
-# Changes the weights and moments in place. The gradient is the sum of left @ right * factor.
+# (slopes @ weights) * means * (1 - means)
+def propagate_back(
+    context: Context, slopes: np.ndarray, weights: np.ndarray, means: np.ndarray, /
+) -> np.ndarray: ...
+
+# Changes `state`, the weights and then their moments, in place. The gradient is left @ right.
 def descend(
     context: Context,
-    weights: np.ndarray,
-    moments: tuple[np.ndarray, ...],
-    gradient: tuple[tuple[np.ndarray, np.ndarray, float], ...],
+    state: tuple[np.ndarray, ...],
+    left: np.ndarray,
+    right: np.ndarray,
     rate: float,
     momentum: float,
     weight_decay: float,
+    /,
+) -> None: ...
+
+# A source is (matrix, positions), or (matrix, positions, origin, unit, clip).
+def gather(context: Context, source: tuple[Any, ...], /) -> np.ndarray: ...
+
+# `training` is a classica.neural.contrast.Contrast.
+def contrast(
+    context: Context,
+    training: Any,
+    source: tuple[Any, ...],
+    borders: np.ndarray,
+    rates: np.ndarray,
+    seed: int,
     /,
 ) -> None: ...

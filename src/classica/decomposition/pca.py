@@ -1,5 +1,6 @@
 """Fitting principal components."""
 
+from contextlib import nullcontext
 from dataclasses import KW_ONLY, dataclass, replace
 from numbers import Integral
 from typing import Any, Self
@@ -17,8 +18,11 @@ from classica.decomposition.projection import _Projection
 from classica.linear.matrix.gram import Gram
 from classica.model import fitting
 from classica.runtime.seeds import RandomState, seed_from
+from classica.runtime.threads import serial_blas
 
+_WIDTH_FOR_BLAS_THREADS = 1000
 _DEFAULT_TOL = 1e-7
+_FLOAT64 = np.dtype(np.float64)
 _WIDTH_FOR_FLOAT32 = 64  # below it, float64 products take no longer than reading the rows
 
 
@@ -85,23 +89,25 @@ class PCA(_Projection):
             raise ValueError("partial_fit needs svd_solver='auto' or 'covariance_eigh'.")
         if not self.__sklearn_is_fitted__():
             table = self._learn_table(X, sample_weight, check=False)
-            self.gram_: Gram | None = self._gram(table, np.dtype(np.float64))
-            self.n_samples_ = table.n_rows
-        else:
-            table = self._read_table(X, check=False)
-            if self.gram_ is None:
-                raise ValueError(
-                    f"partial_fit cannot continue a fit by the {self.svd_solver_!r} solver. Fit "
-                    "with svd_solver='covariance_eigh', or use partial_fit from the start."
-                )
-            _require_known_levels(table)
-            table = replace(table, weights=read_weights(sample_weight, table.n_rows))
-            self.gram_ = self.gram_ + self._gram(table, np.dtype(np.float64))
-            self.n_samples_ += table.n_rows
+            return self._fit_gram(self._gram(table, _FLOAT64), table.n_rows)
+        table = self._read_table(X, check=False)
+        if self.gram_ is None:
+            raise ValueError(
+                f"partial_fit cannot continue a fit by the {self.svd_solver_!r} solver. Fit "
+                "with svd_solver='covariance_eigh', or use partial_fit from the start."
+            )
+        _require_known_levels(table)
+        table = replace(table, weights=read_weights(sample_weight, table.n_rows))
+        merged = self.gram_ + self._gram(table, _FLOAT64)
+        return self._fit_gram(merged, self.n_samples_ + table.n_rows)
+
+    def _fit_gram(self, gram: Gram, n_rows: int) -> Self:
+        """Fit from the merged statistics of chunks, whose columns are those of `schema_`."""
+        self.n_samples_: int = n_rows
         # Early chunks may hold fewer rows than the components wanted.
-        width = len(self.gram_.mean)
-        most = width if isinstance(self.n_components, Integral) else min(width, self.n_samples_)
-        return self._from_gram(self.gram_, most, np.dtype(np.float64), None)
+        width = len(gram.mean)
+        most = width if isinstance(self.n_components, Integral) else min(width, n_rows)
+        return self._from_gram(gram, most, _FLOAT64, None)
 
     def _fit(self, table: Table) -> Self:
         self.n_samples_ = table.n_rows
@@ -142,12 +148,10 @@ class PCA(_Projection):
         return self._keep("row_eigh", solvers.by_row_products(rows, request), total, weight, most)
 
     def _by_covariance(self, table: Table, most: int) -> Self:
-        is_wide_array = (
-            isinstance(table.data, np.ndarray) and table.data.shape[1] >= _WIDTH_FOR_FLOAT32
-        )
-        dtype = table.data.dtype if is_wide_array else np.dtype(np.float64)
-        self.gram_ = self._gram(table, dtype)
-        return self._from_gram(self.gram_, most, dtype, table)
+        data = table.data
+        is_broad = isinstance(data, np.ndarray) and data.shape[1] >= _WIDTH_FOR_FLOAT32
+        dtype = data.dtype if is_broad else _FLOAT64
+        return self._from_gram(self._gram(table, dtype), most, dtype, table)
 
     def _gram(self, table: Table, dtype: np.dtype) -> Gram:
         with np.errstate(invalid="ignore", over="ignore"):
@@ -158,11 +162,11 @@ class PCA(_Projection):
         # The squares of very large or small float32 values need the range of float64.
         is_constant = (squares == 0) & ((gram.mean == 0) | (np.abs(gram.mean) > 1e-6))
         if dtype == np.float32 and not (is_constant | (squares > 1e-25) & (squares < 1e35)).all():
-            return self._gram(table, np.dtype(np.float64))
+            return self._gram(table, _FLOAT64)
         return gram
 
     def _from_gram(self, gram: Gram, most: int, dtype: np.dtype, table: Table | None) -> Self:
-        self.mean_ = gram.mean
+        self.gram_, self.mean_ = gram, gram.mean
         total = self._learn_scale(np.maximum(gram.scatter.diagonal(), 0), gram.weight)
         scale = self.scale_
         scatter = gram.scatter if scale is None else gram.scatter / scale / scale[:, None]
@@ -172,7 +176,8 @@ class PCA(_Projection):
             return Centred(table.matrix(), gram.mean, scale, table.weights).scatter_times(vectors)
 
         request = self._request(most, total)
-        pairs = solvers.by_covariance(scatter, request, dtype, from_rows if table else None)
+        with serial_blas if len(scatter) < _WIDTH_FOR_BLAS_THREADS else nullcontext():
+            pairs = solvers.by_covariance(scatter, request, dtype, from_rows if table else None)
         return self._keep("covariance_eigh", pairs, total, gram.weight, most)
 
     def _learn_scale(self, squares: np.ndarray, weight: float) -> float:
@@ -219,8 +224,8 @@ def _require_known_levels(table: Table) -> None:
     for j in table.schema.levels:
         if np.isnan(table.column(j)).any():
             raise ValueError(
-                f"Column {table.schema.names[j]!r} has a level that the first rows lacked. Put every "
-                "level in the first call to partial_fit, or encode the column yourself."
+                f"Column {table.schema.names[j]!r} has a level that the first rows lacked. Put "
+                "every level in the first call to partial_fit, or encode the column yourself."
             )
 
 

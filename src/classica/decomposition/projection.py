@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import gen_batches
 
 from classica._core.data import any_nonfinite
 from classica._core.product import multiply
@@ -12,7 +13,10 @@ from classica.data.intake import learn_table
 from classica.data.table import Table
 from classica.decomposition.centred import Centred, centre_full_columns
 from classica.decomposition.tables import Loadings, Variances
+from classica.linear.matrix.gram import Gram
 from classica.model import Model, derived
+
+_BLOCK_VALUES = 1 << 18
 
 
 class _Projection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
@@ -20,6 +24,7 @@ class _Projection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
     explained_variance_: np.ndarray
     explained_variance_ratio_: np.ndarray
     noise_variance_: float
+    gram_: Gram | None
     mean_: np.ndarray
     scale_: np.ndarray | None
 
@@ -119,7 +124,18 @@ class _Projection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
         return self._directions[key]
 
     def _scores(self, table: Table) -> np.ndarray:
-        matrix = table.matrix()
+        step = max(_BLOCK_VALUES // len(self.mean_), 4096)
+        if not isinstance(table.data, list) or table.n_rows <= step:
+            return self._project(table.matrix())
+        # Separate columns are put together a block of rows at a time.
+        scores = np.empty(
+            (table.n_rows, len(self.components_)), table.take(slice(0)).matrix().dtype
+        )
+        for rows in gen_batches(table.n_rows, step):
+            scores[rows] = self._project(table.take(rows).matrix())
+        return scores
+
+    def _project(self, matrix: Any) -> np.ndarray:
         if sparse.issparse(matrix):
             directions = self._plan(np.dtype(np.float64))[0]
             centred, rest = centre_full_columns(matrix, self.mean_)
@@ -166,6 +182,7 @@ class _Projection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
         count, width = self.components_.shape
         if (
             width != len(self.schema_.encoded_sources())
+            or (self.gram_ is not None and self.gram_.mean.shape != (width,))
             or {self.mean_.shape, self._scales.shape} != {(width,)}
             or {self.explained_variance_.shape, self.explained_variance_ratio_.shape} != {(count,)}
         ):

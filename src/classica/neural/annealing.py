@@ -36,7 +36,7 @@ def log_partition(
             visible_bias=base + beta * change,
             hidden_bias=beta * machine.hidden_bias,
         )
-        h = tempered.draw_hidden(v, next(seeds))[1]
+        h = tempered.draw_hidden(v, next(seeds))
         machine.context.advance(1)
 
     base = base.astype(np.float64)

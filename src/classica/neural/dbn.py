@@ -65,7 +65,9 @@ class _Stack(Model):
             return self.visible
         order = shuffled(rng, matrix.shape[0], weights)
         some = matrix[np.sort(order[: max(2**21 // max(matrix.shape[1], 1024), 64)])]
-        values = Rows(some, Coding.by_range(some, None), some.dtype).take(slice(None))
+        values = Rows(some, Coding.by_range(some, None), some.dtype, self._context()).take(
+            slice(None)
+        )
         values = values[:, ((values > 0) & (values < 1)).any(axis=0)]
         if values.size == 0:
             return "bernoulli"
@@ -177,7 +179,7 @@ class DeepBeliefNetwork(_Encoder, _Stack):
 
     def _rows(self, X: Any) -> Rows:
         table = self._read_table(X)
-        return Rows(table.matrix(), self.rbms_[0].coding_, self.rbms_[0].components_.dtype)
+        return self.rbms_[0]._rows(table)
 
     def _up(self, values: np.ndarray) -> np.ndarray:
         for rbm in self.rbms_:

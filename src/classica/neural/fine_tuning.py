@@ -1,6 +1,6 @@
 """What the supervised deep belief networks share: a start, then Adam with early stopping."""
 
-from dataclasses import KW_ONLY, dataclass, fields
+from dataclasses import KW_ONLY, dataclass, fields, replace
 from itertools import pairwise
 from typing import Any
 
@@ -13,8 +13,7 @@ from classica.data.targets import read_weights
 from classica.errors import warn
 from classica.model import Predictor
 from classica.neural.dbn import DeepBeliefNetwork, _Stack, batch_size_for
-from classica.neural.descent import Descent
-from classica.neural.network import Network, losses_and_slopes
+from classica.neural.network import Adam, Network, losses_and_slopes
 from classica.neural.rows import Coding, Rows, shuffled
 from classica.runtime.progress import running
 from classica.runtime.seeds import seed_from
@@ -22,7 +21,6 @@ from classica.runtime.seeds import seed_from
 _FEWEST_HELD_OUT = 10
 _ROWS_FOR_SPREADS = 256
 _STEPS_OF_GRACE = 300  # the loss may stand still while the output weights grow from zero
-_ADAM_MOMENTUM = 0.9
 _EPOCHS_BEFORE_HALVING = 3
 
 
@@ -85,7 +83,7 @@ class _FineTuned(_Stack, Predictor):
         else:
             self._start_from(pretrained)
         dtype = self.coefs_[0].dtype
-        rows = Rows(matrix, self.coding_, dtype)
+        rows = Rows(matrix, self.coding_, dtype, self._context())
         some = rows.take(shuffled(rng, table.n_rows, table.weights)[:_ROWS_FOR_SPREADS])
         Network(self.coefs_, self.intercepts_, self._context()).wake(some, rng)
         self.coefs_.append(np.zeros((self._widths[-1], len(output_bias)), dtype))
@@ -132,7 +130,7 @@ class _FineTuned(_Stack, Predictor):
         self, rows: Rows, targets: np.ndarray, weights: np.ndarray | None, rng: np.random.Generator
     ) -> None:
         training, held = self._hold_out(targets, weights, rng)
-        held_rows = Rows(rows.matrix[held], rows.coding, rows.dtype)
+        held_rows = replace(rows, matrix=rows.matrix[held])
         training_weights, held_weights = (
             (None, None) if weights is None else (weights[training], weights[held])
         )
@@ -143,14 +141,12 @@ class _FineTuned(_Stack, Predictor):
         rate, stale, best = self.learning_rate_init, 0, np.inf
         with running(self.n_jobs, self.verbose, self.max_iter, "epoch") as context:
             network = Network(self.coefs_, self.intercepts_, context)
-            arrays, descent = network.arrays, Descent.start(network.arrays, 2)
+            adam = Adam(network, self.alpha / size)
             while len(watched) < self.max_iter and stale < self.n_iter_no_change:
                 order, total = training[shuffled(rng, len(training), training_weights)], 0.0
                 for positions, batch in rows.batches(order, size):
                     losses, gradients = network.backpropagate(batch, targets[positions])
-                    descent.step(
-                        context, arrays, gradients, rate, _ADAM_MOMENTUM, self.alpha / size
-                    )
+                    adam.step(gradients, rate)
                     total += float(losses.sum())
                 self.loss_curve_.append(total / len(order))
                 if len(held):
@@ -159,12 +155,12 @@ class _FineTuned(_Stack, Predictor):
                 if not np.isfinite(watched[-1]):
                     raise ValueError("Fine-tuning diverged. Lower learning_rate_init.")
 
-                is_early = descent.n_steps < _STEPS_OF_GRACE and 4 * len(watched) < self.max_iter
+                is_early = adam.n_steps < _STEPS_OF_GRACE and 4 * len(watched) < self.max_iter
                 stale = 0 if is_early or watched[-1] < best - self.tol else stale + 1
                 if stale and stale % _EPOCHS_BEFORE_HALVING == 0:
                     rate /= 2
                 if watched[-1] < best:
-                    best, kept = watched[-1], [array.copy() for array in arrays]
+                    best, kept = watched[-1], [array.copy() for array in network.arrays]
                 context.advance(1)
         if len(held):
             self.coefs_, self.intercepts_ = kept[: len(kept) // 2], kept[len(kept) // 2 :]
@@ -177,8 +173,9 @@ class _FineTuned(_Stack, Predictor):
             )
 
     def _outputs(self, X: Any) -> np.ndarray:
-        rows = Rows(self._read_table(X).matrix(), self.coding_, self.coefs_[0].dtype)
-        network = Network(self.coefs_, self.intercepts_, self._context())
+        matrix, context = self._read_table(X).matrix(), self._context()
+        rows = Rows(matrix, self.coding_, self.coefs_[0].dtype, context)
+        network = Network(self.coefs_, self.intercepts_, context)
         return rows.map(network.outputs).astype(np.float64, copy=False)
 
     def _check_layers(self, n_outputs: int) -> None:

@@ -12,7 +12,6 @@ import numpy as np
 
 from classica._core import Context
 from classica._core.neural import propagate
-from classica.neural.descent import Gradient, ones_for
 
 
 def softplus(x: np.ndarray) -> np.ndarray:
@@ -42,9 +41,8 @@ class Machine:
     def hidden_means(self, v: np.ndarray) -> np.ndarray:
         return propagate(self.context, v, self.weights, self.hidden_bias, True, True, None)[0]
 
-    def draw_hidden(self, v: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
-        """The means of h given v, and a draw."""
-        return propagate(self.context, v, self.weights, self.hidden_bias, True, True, seed)
+    def draw_hidden(self, v: np.ndarray, seed: int) -> np.ndarray:
+        return propagate(self.context, v, self.weights, self.hidden_bias, True, False, seed)[1]
 
     def visible_means(self, h: np.ndarray) -> np.ndarray:
         return self._down(h, self.binary, None)[0]
@@ -52,35 +50,11 @@ class Machine:
     def draw_visible(self, h: np.ndarray, seed: int) -> np.ndarray:
         return self._down(h, self.binary, seed)[1]
 
-    def gibbs(
-        self, h: np.ndarray, n_steps: int, seeds: Iterator[int]
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Run a chain from each row of h. Returns the last v, the means of h given it, and h."""
+    def gibbs(self, h: np.ndarray, n_steps: int, seeds: Iterator[int]) -> np.ndarray:
+        """Run a chain from each row of h, and return its last h."""
         for _ in range(n_steps):
-            v = self.draw_visible(h, next(seeds))
-            means, h = self.draw_hidden(v, next(seeds))
-        return v, means, h
-
-    def contrast(
-        self, data: np.ndarray, chains: np.ndarray | None, n_steps: int, seeds: Iterator[int]
-    ) -> tuple[list[Gradient], np.ndarray]:
-        """Estimate the gradient of the mean negative log-likelihood, for each of `arrays`.
-
-        Chains that start from the data (None) give contrastive divergence (Hinton 2002). Passing
-        back the chains that this returns gives the persistent kind (Tieleman 2008).
-        """
-        if chains is None:
-            data_hidden, chains = self.draw_hidden(data, next(seeds))
-        else:
-            data_hidden = self.hidden_means(data)
-        model, model_hidden, chains = self.gibbs(chains, n_steps, seeds)
-        plus, minus = 1 / len(model), -1 / len(data)
-        model_ones, data_ones = ones_for(model), ones_for(data)
-        return [
-            ((model.T, model_hidden, plus), (data.T, data_hidden, minus)),
-            ((model_ones, model, plus), (data_ones, data, minus)),
-            ((model_ones, model_hidden, plus), (data_ones, data_hidden, minus)),
-        ], chains
+            h = self.draw_hidden(self.draw_visible(h, next(seeds)), next(seeds))
+        return h
 
     def free_energy(self, v: np.ndarray) -> np.ndarray:
         """-log of the sum over h of exp(-energy)."""

@@ -5,10 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from classica._core import Context
-from classica._core.neural import propagate
+from classica._core.neural import SECOND_MOMENT_MEMORY, descend, propagate, propagate_back
 from classica._core.product import multiply
 from classica.data.scaling import column_moments
-from classica.neural.descent import Gradient, ones_for
+
+Gradient = tuple[np.ndarray, np.ndarray]  # left @ right, which the core steps by and never forms
+
+_ADAM_MOMENTUM = 0.9
 
 
 @dataclass
@@ -59,17 +62,32 @@ class Network:
         """Each row's loss, and the gradient of their mean for each of `arrays`."""
         *layers, outputs = self.forward(inputs)
         losses, slopes = losses_and_slopes(outputs, targets)
-        ones, share = ones_for(inputs), 1 / len(inputs)
+        slopes /= len(inputs)
+        ones = np.ones((1, len(inputs)), inputs.dtype)  # a bias is the weight of a constant
         of_weights: list[Gradient] = []
         of_biases: list[Gradient] = []
         for below, weights in zip(reversed(layers), reversed(self.weights), strict=True):
-            of_weights.insert(0, ((below.T, slopes, share),))
-            of_biases.insert(0, ((ones, slopes, share),))
+            of_weights.insert(0, (below.T, slopes))
+            of_biases.insert(0, (ones, slopes))
             if below is not inputs:
-                slopes = multiply(self.context, slopes, weights.T, None)
-                slopes *= below
-                slopes *= 1 - below
+                slopes = propagate_back(self.context, slopes, weights.T, below)
         return losses, of_weights + of_biases
+
+
+class Adam:
+    """Changes a network in place (Kingma and Ba 2015). Biases don't decay."""
+
+    def __init__(self, network: Network, weight_decay: float) -> None:
+        self.context = network.context
+        self.states = [(a, np.zeros_like(a), np.zeros_like(a)) for a in network.arrays]
+        self.decays = [weight_decay if a.ndim == 2 else 0.0 for a in network.arrays]
+        self.n_steps = 0
+
+    def step(self, gradients: list[Gradient], rate: float) -> None:
+        self.n_steps += 1
+        rate *= (1 - SECOND_MOMENT_MEMORY**self.n_steps) ** 0.5 / (1 - _ADAM_MOMENTUM**self.n_steps)
+        for state, (left, right), decay in zip(self.states, gradients, self.decays, strict=True):
+            descend(self.context, state, left, right, rate, _ADAM_MOMENTUM, decay)
 
 
 def log_softmax(outputs: np.ndarray) -> np.ndarray:

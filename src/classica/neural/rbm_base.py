@@ -1,7 +1,7 @@
 """What the two kinds of restricted Boltzmann machine share."""
 
-import copy
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -13,7 +13,7 @@ from classica.data.table import Table
 from classica.data.targets import read_weights
 from classica.model import Model, fitting
 from classica.neural import annealing
-from classica.neural.descent import Descent
+from classica.neural.contrast import Contrast
 from classica.neural.machine import Machine, seed_stream
 from classica.neural.rows import Coding, Rows, shuffled
 from classica.runtime.progress import running
@@ -75,7 +75,7 @@ class _RBM(_Encoder):
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Train for one epoch of these rows, at the full learning rate."""
         if self.__sklearn_is_fitted__():
-            rng = self._rng(stream=self.descent_.n_steps)
+            rng = self._rng(stream=self.n_iter_)
             rows = self._rows(X)
             weights = read_weights(sample_weight, rows.matrix.shape[0])
         else:
@@ -99,7 +99,7 @@ class _RBM(_Encoder):
         seeds = seed_stream(np.random.default_rng(seed_from(random_state)))
 
         def step(block: np.ndarray) -> np.ndarray:
-            h = machine.draw_hidden(block, next(seeds))[1]
+            h = machine.draw_hidden(block, next(seeds))
             return self._decode(machine.draw_visible(h, next(seeds)))
 
         return rows.map(step)
@@ -121,7 +121,7 @@ class _RBM(_Encoder):
         machine, rng = self._machine(), self._rng(random_state)
         seeds = seed_stream(rng)
         starts = self.h_samples_[rng.integers(len(self.h_samples_), size=n_samples)]
-        return self._generate(machine.gibbs(starts, n_steps, seeds)[2], noise, next(seeds))
+        return self._generate(machine.gibbs(starts, n_steps, seeds), noise, next(seeds))
 
     def free_energy(self, X: Any) -> np.ndarray:
         """Each row's negative log-likelihood, less the constant `log_partition`."""
@@ -162,7 +162,7 @@ class _RBM(_Encoder):
         matrix = table.matrix()
         dtype, width = matrix.dtype, matrix.shape[1]
         self.coding_ = self._learn_coding(matrix, table.weights)
-        rows = Rows(matrix, self.coding_, dtype)
+        rows = Rows(matrix, self.coding_, dtype, self._context())
         self.base_intercept_ = np.zeros(width, dtype)
         if self._binary:
             wanted = max(_ROWS_FOR_BIASES * 1024 // max(width, 1024), 64)
@@ -174,7 +174,7 @@ class _RBM(_Encoder):
         self.intercept_hidden_ = np.zeros(self.n_components, dtype)
         n_chains = min(self.batch_size, max(table.n_rows, 100))
         self.h_samples_ = np.zeros((n_chains, self.n_components), dtype)
-        self.descent_ = Descent.start(self._machine().arrays, 0)
+        self.velocities_: list[np.ndarray] = []
         self.history_: dict[str, list[float]] = {}
         self.n_iter_ = 0
         return rows
@@ -189,30 +189,33 @@ class _RBM(_Encoder):
     ) -> Self:
         n_rows, seeds = rows.matrix.shape[0], seed_stream(rng)
         watched = rows.take(shuffled(rng, n_rows, weights)[:_WATCHED_ROWS])
-        # Training writes in place, so it works on copies: a failed call must change nothing.
-        self.components_ = self.components_.copy(order="F")
-        self.intercept_visible_ = self.intercept_visible_.copy()
-        self.intercept_hidden_ = self.intercept_hidden_.copy()
+        contrast = self._contrast()
+        rates = np.linspace(self.learning_rate, 0 if fade else self.learning_rate, n_epochs + 1)
         with running(self.n_jobs, self.verbose, n_epochs, "epoch") as context:
-            machine = self._machine(context)
-            arrays, descent = machine.arrays, copy.deepcopy(self.descent_)
-            if bool(self.momentum) != bool(descent.moments[0]):
-                descent.moments = Descent.start(arrays, bool(self.momentum)).moments
-            for epoch in range(n_epochs):
-                order, seen = shuffled(rng, n_rows, weights), 0
-                for _, batch in rows.batches(order, self.batch_size):
-                    chains = self.h_samples_ if self.algorithm == "pcd" else None
-                    gradients, self.h_samples_ = machine.contrast(
-                        batch, chains, self.n_gibbs_steps, seeds
-                    )
-                    rate = self.learning_rate * (1 - fade * (epoch + seen / len(order)) / n_epochs)
-                    descent.step(context, arrays, gradients, rate, self.momentum, self.weight_decay)
-                    seen += len(batch)
-                self._record(machine, watched, rng)
+            for ends in pairwise(rates):
+                contrast.epoch(rows, shuffled(rng, n_rows, weights), self.batch_size, ends, seeds)
+                self._record(self._machine(context), watched, rng)
                 context.advance(1)
-        self.descent_ = descent
         self.n_iter_ += n_epochs
         return self
+
+    def _contrast(self) -> Contrast:
+        """Training writes in place, so it gets copies: a failed call must change nothing."""
+        arrays = [array.copy() for array in self._machine().arrays]
+        self.components_ = arrays[0].T
+        self.intercept_visible_, self.intercept_hidden_ = arrays[1:]
+        self.h_samples_ = self.h_samples_.copy()
+        earlier = self.velocities_ or map(np.zeros_like, arrays)
+        self.velocities_ = [array.copy() for array in earlier] if self.momentum else []
+        return Contrast(
+            tuple((array, *self.velocities_[i : i + 1]) for i, array in enumerate(arrays)),
+            self.h_samples_,
+            binary=self._binary,
+            persistent=self.algorithm == "pcd",
+            n_gibbs_steps=self.n_gibbs_steps,
+            momentum=self.momentum,
+            weight_decay=self.weight_decay,
+        )
 
     def _record(self, machine: Machine, watched: np.ndarray, rng: np.random.Generator) -> None:
         if not max(machine.weights.max(), -machine.weights.min()) < 1e4:  # NaN too
@@ -230,7 +233,8 @@ class _RBM(_Encoder):
         return Machine(*arrays, self._binary, context or self._context())
 
     def _rows(self, X: Any) -> Rows:
-        return Rows(self._read_table(X).matrix(), self.coding_, self.components_.dtype)
+        matrix = self._read_table(X).matrix()
+        return Rows(matrix, self.coding_, self.components_.dtype, self._context())
 
     def _encode(self, X: Any) -> np.ndarray:
         return self._rows(X).map(self._machine().hidden_means)

@@ -8,10 +8,13 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
+from classica._core import Context
+from classica._core.neural import gather
 from classica.data.scaling import Scaler
 from classica.state import saveable
 
-_TRAINING_BLOCK_VALUES = 1 << 17  # stays in the second cache
+Source = tuple[Any, ...]
+
 _BLOCK_VALUES = 1 << 20
 
 
@@ -40,13 +43,6 @@ class Coding:
         origin, unit = scaler.mean, scaler.scale * sigma
         return cls(origin.astype(matrix.dtype), unit.astype(matrix.dtype), binary=False)
 
-    def encode(self, block: np.ndarray) -> np.ndarray:
-        values = np.subtract(block, self.origin, order="C")
-        values /= self.unit
-        if self.binary:
-            values.clip(0, 1, out=values)
-        return values
-
     def decode(self, values: np.ndarray) -> np.ndarray:
         return values * self.unit + self.origin
 
@@ -62,15 +58,12 @@ class Rows:
     matrix: Any
     coding: Coding | None
     dtype: np.dtype
+    context: Context
 
     def take(self, rows: np.ndarray | slice) -> np.ndarray:
-        if isinstance(rows, slice) or sparse.issparse(self.matrix):
-            block = dense(self.matrix[rows])
-        else:
-            if not self.matrix.flags.c_contiguous:  # scattered rows would miss the cache each value
-                self.matrix = np.ascontiguousarray(self.matrix)
-            block = self.matrix.take(rows, axis=0)
-        return (self.coding.encode(block) if self.coding else block).astype(self.dtype, copy=False)
+        if isinstance(rows, slice) and not self.coding:
+            return dense(self.matrix[rows]).astype(self.dtype, copy=False)
+        return gather(self.context, self._source(rows))
 
     def map(self, function: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         """Apply a function of rows to all of them."""
@@ -85,16 +78,35 @@ class Rows:
             result[start : start + step] = function(self.take(slice(start, start + step)))
         return result
 
-    def batches(self, order: np.ndarray, size: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """The positions and values of each mini-batch. All have about the same size."""
+    def runs(self, order: np.ndarray, size: int) -> Iterator[tuple[Source, int, np.ndarray]]:
+        """Mini-batches of about equal size, in runs that are small enough to make dense.
+
+        Each run has its rows, its start in `order`, and its batches' borders from there.
+        """
+        if not sparse.issparse(self.matrix):  # or each value of a scattered row misses the cache
+            self.matrix = np.ascontiguousarray(self.matrix)
         count = -(-len(order) // size)
-        borders = (np.arange(count + 1) * len(order) // count).tolist()
-        per_block = max(_TRAINING_BLOCK_VALUES // (size * self.matrix.shape[1]), 1)
-        for first in range(0, count, per_block):
-            near = borders[first : first + per_block + 1]
-            block = self.take(order[near[0] : near[-1]])
-            for start, stop in pairwise(near):
-                yield order[start:stop], block[start - near[0] : stop - near[0]]
+        borders = np.arange(count + 1) * len(order) // count
+        step = max(4 * _BLOCK_VALUES // (size * self.matrix.shape[1]), 1)
+        for first in range(0, count, step):
+            run = borders[first : first + step + 1]
+            yield self._source(order[run[0] : run[-1]]), run[0], run - run[0]
+
+    def batches(self, order: np.ndarray, size: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """The positions and values of each mini-batch."""
+        for (matrix, positions, *coding), start, borders in self.runs(order, size):
+            for first, stop in pairwise(borders.tolist()):
+                batch = gather(self.context, (matrix, positions[first:stop], *coding))
+                yield order[start + first : start + stop], batch
+
+    def _source(self, rows: np.ndarray | slice) -> Source:
+        """The rows as the core reads them: in place if it can, or else from a copy."""
+        matrix, coding = self.matrix, self.coding
+        is_readable = not sparse.issparse(matrix) and matrix.flags.c_contiguous
+        if isinstance(rows, slice) or not is_readable or matrix.dtype != self.dtype:
+            matrix = np.ascontiguousarray(dense(matrix[rows]), self.dtype)
+            rows = np.arange(len(matrix))
+        return matrix, rows, *((coding.origin, coding.unit, coding.binary) if coding else ())
 
 
 def shuffled(rng: np.random.Generator, n_rows: int, weights: np.ndarray | None) -> np.ndarray:

@@ -1,5 +1,6 @@
 """The Cholesky factor of a Gram matrix, without the columns that earlier ones explain."""
 
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Self
 
@@ -7,12 +8,20 @@ import numpy as np
 from scipy.linalg import lapack
 
 from classica._core import Context, linear
+from classica.runtime.threads import serial_blas
 from classica.state import saveable
 
 # Beyond this many columns, solvers avoid a Gram matrix where they can.
 MOST_GRAM_COLUMNS = 4096
 _BLOCKING_PAYS_FROM = 256
 _CLEARLY_INDEPENDENT = 1e-7
+
+
+def blas_for(n_coefs: int, width: int) -> AbstractContextManager[None]:
+    """For factoring between passes. BLAS starts no threads for few coefficients, and only the
+    factors of a very wide design repay them.
+    """
+    return serial_blas if n_coefs > 32 and width <= 2000 else nullcontext()
 
 
 @saveable

@@ -11,7 +11,7 @@ import numpy as np
 from classica._core import Context
 from classica.linear.matrix.design import Design
 from classica.linear.solvers.irls import Iterate
-from classica.linear.solvers.likelihood import Measure
+from classica.linear.solvers.likelihood import Measure, Rows
 from classica.linear.solvers.penalty import Penalty, Solution, require_finite
 
 _MEMORY = 12
@@ -20,6 +20,10 @@ _MEMORY = 12
 def inner(a: np.ndarray, b: np.ndarray) -> float:
     """Without BLAS, whose idle threads would spin on the cores that the next pass needs."""
     return float(np.einsum("i,i", a.ravel(), b.ravel()))
+
+
+def _column_moments(design: Design, weights: np.ndarray | None) -> np.ndarray:
+    return np.array([design.column_sums(weights), design.column_sums(weights, "square")])
 
 
 @dataclass
@@ -31,12 +35,21 @@ class Standardiser:
 
     @classmethod
     def of(cls, design: Design, weights: np.ndarray | None) -> Self:
-        squares = design.column_sums(weights, "square")
+        return cls._of_sums(_column_moments(design, weights), design.intercept)
+
+    @classmethod
+    def over(cls, rows: Rows) -> Self:
+        sums = rows.reduce(lambda chunk: _column_moments(chunk.design, chunk.weights))
+        return cls._of_sums(sums, rows.design.intercept)
+
+    @classmethod
+    def _of_sums(cls, moments: np.ndarray, intercept: bool) -> Self:
+        sums, squares = moments
         if not np.isfinite(squares).all():
             raise FloatingPointError("the sums over the rows are not finite")
-        mean = np.zeros(design.width)
-        if design.intercept:
-            mean[1:] = design.column_sums(weights)[1:] / squares[0]
+        mean = np.zeros(len(sums))
+        if intercept:
+            mean[1:] = sums[1:] / squares[0]
         centred = squares - squares[0] * mean**2
         return cls(mean, np.where(centred > 1e-13 * squares, centred, 0))
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 from scipy import linalg, sparse
 
-from classica.linear.matrix.factor import Factor
-from classica.linear.solvers.likelihood import Likelihood, Statistics
+from classica.linear.matrix.factor import Factor, blas_for
+from classica.linear.solvers.likelihood import Likelihood, Rows, Statistics
 from classica.linear.solvers.penalty import Penalty, Solution, require_finite
 
 # The normal equations lose about as many digits as the condition number has.
@@ -16,8 +16,12 @@ _QR_ABOVE = 1e9
 _ALIASED_BELOW = 1e-7
 
 
-def starting_point(rows: Likelihood) -> np.ndarray:
+def starting_point(rows: Rows) -> np.ndarray:
     """Zero slopes, and an intercept that takes the offset out of each target."""
+    return rows.reduce(_typical_start, lambda first, _: first)
+
+
+def _typical_start(rows: Likelihood) -> np.ndarray:
     start = np.zeros((len(rows.y), rows.design.width))
     if rows.design.intercept:
         sample = rows.y.take(rows.design.typical_rows(rows.weights), axis=1)
@@ -26,7 +30,7 @@ def starting_point(rows: Likelihood) -> np.ndarray:
     return start
 
 
-def null_deviance(rows: Likelihood, at_start: Statistics | None) -> np.ndarray:
+def null_deviance(rows: Rows, at_start: Statistics | None) -> np.ndarray:
     """The sum of squares about the mean, or about zero if there is no intercept."""
     at_start = at_start or rows.measure(starting_point(rows), False)
     explained = at_start.score[:, 0] ** 2 / rows.total_weight if rows.design.intercept else 0
@@ -34,7 +38,7 @@ def null_deviance(rows: Likelihood, at_start: Statistics | None) -> np.ndarray:
 
 
 def least_squares(
-    rows: Likelihood,
+    rows: Rows,
     start: np.ndarray,
     at_start: Statistics,
     penalty: Penalty,
@@ -45,6 +49,13 @@ def least_squares(
     `at_start` has the information. On well-conditioned data, no other pass is made.
     """
     require_finite(at_start)
+    with blas_for(start.size, rows.design.width):
+        return _solve(rows, start, at_start, penalty, solver)
+
+
+def _solve(
+    rows: Rows, start: np.ndarray, at_start: Statistics, penalty: Penalty, solver: str
+) -> Solution:
     assert at_start.information is not None
     gram = penalty.added_to(at_start.information)
     factor = Factor.of(gram, rows.design.context)
@@ -72,7 +83,7 @@ def least_squares(
     return Solution(coefs, Statistics(after, after, pull, gram), 1, True, factor)
 
 
-def _truly_aliased(rows: Likelihood, gram: np.ndarray, factor: Factor, penalty: Penalty) -> bool:
+def _truly_aliased(rows: Rows, gram: np.ndarray, factor: Factor, penalty: Penalty) -> bool:
     """Whether the rows confirm what the Gram matrix, with its squared errors, only suggests."""
     if factor.rank == np.count_nonzero(gram.diagonal()):
         return True
@@ -80,16 +91,21 @@ def _truly_aliased(rows: Likelihood, gram: np.ndarray, factor: Factor, penalty: 
     null_vectors = -factor.solve(gram[suspects])
     null_vectors[np.arange(len(suspects)), suspects] = 1
     left = np.sum(null_vectors * penalty.pull(null_vectors), axis=1)
-    for chunk in rows.design.chunks(len(suspects)):
-        squares = rows.design.take(chunk).predict(null_vectors) ** 2
-        left += (squares if rows.weights is None else squares * rows.weights[chunk, None]).sum(
-            axis=0
-        )
+    left += rows.reduce(lambda chunk: _squared_lengths(chunk, null_vectors))
     return bool((left <= _ALIASED_BELOW**2 * gram.diagonal()[suspects]).all())
 
 
-def triangle(rows: Likelihood, start: np.ndarray) -> np.ndarray:
-    """R of the weighted [X, residuals], a chunk at a time. Two such R merge by a further QR."""
+def _squared_lengths(rows: Likelihood, vectors: np.ndarray) -> np.ndarray:
+    """The weighted sum of the squares of X v, for each v."""
+    total = np.zeros(len(vectors))
+    for run in rows.design.chunks(len(vectors)):
+        squares = rows.design.take(run).predict(vectors) ** 2
+        total += (squares if rows.weights is None else squares * rows.weights[run, None]).sum(0)
+    return total
+
+
+def _triangle(rows: Likelihood, start: np.ndarray) -> np.ndarray:
+    """R of the weighted [X, residuals], a run of rows at a time."""
     design = rows.design
     size = design.width + len(start)
     upper = np.zeros((size, size), order="F")
@@ -104,12 +120,16 @@ def triangle(rows: Likelihood, start: np.ndarray) -> np.ndarray:
     return np.triu(upper)
 
 
-def _by_qr(rows: Likelihood, start: np.ndarray, penalty: Penalty) -> tuple[Factor, np.ndarray]:
+def _stacked(upper: np.ndarray, more_rows: np.ndarray) -> np.ndarray:
+    return linalg.qr(np.vstack([upper, more_rows]), mode="raw")[1]
+
+
+def _by_qr(rows: Rows, start: np.ndarray, penalty: Penalty) -> tuple[Factor, np.ndarray]:
     width = rows.design.width
-    upper = triangle(rows, start)
+    upper = rows.reduce(lambda chunk: _triangle(chunk, start), _stacked)
     if penalty.quadratic is not None:
         extra_rows = np.sqrt(penalty.quadratic)[:, None] * np.hstack([np.eye(width), -start.T])
-        upper = linalg.qr(np.vstack([upper, extra_rows]), mode="raw")[1]
+        upper = _stacked(upper, extra_rows)
     lengths = np.linalg.norm(upper, axis=0)
     kept: list[int] = []
     for j in range(width):

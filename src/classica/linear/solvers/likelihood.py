@@ -1,8 +1,9 @@
 """Families, and what one pass over the rows says about a vector of coefficients."""
 
+import operator
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 from scipy import special
@@ -11,6 +12,8 @@ from classica._core import linear
 from classica.linear.matrix.design import Design
 from classica.linear.matrix.parts import RowSet
 from classica.state import saveable
+
+_Answer = TypeVar("_Answer")
 
 
 class Pointwise(NamedTuple):
@@ -64,9 +67,29 @@ class Statistics:
 Measure = Callable[[np.ndarray, bool], Statistics]
 
 
+class Rows(Protocol):
+    """Rows that may lie in separate chunks, whose designs all have the same columns and shift."""
+
+    @property
+    def design(self) -> Design:
+        """That of any chunk. Only its width, intercept, shift and context hold for all."""
+
+    @property
+    def total_weight(self) -> float: ...
+
+    def measure(self, coefs: np.ndarray, with_information: bool) -> Statistics: ...
+
+    def reduce(
+        self,
+        function: "Callable[[Likelihood], _Answer]",
+        merge: Callable[[_Answer, _Answer], _Answer] = operator.add,
+    ) -> _Answer:
+        """The function's answers for the chunks that have weight, merged in order."""
+
+
 @dataclass
 class Likelihood:
-    """Rows and their family. The arrays are contiguous float64."""
+    """One chunk of rows, and their family. The arrays are contiguous float64."""
 
     design: Design
     family: Family
@@ -77,6 +100,13 @@ class Likelihood:
     @property
     def total_weight(self) -> float:
         return float(self.design.n_rows if self.weights is None else self.weights.sum())
+
+    def reduce(
+        self,
+        function: "Callable[[Likelihood], _Answer]",
+        merge: Callable[[_Answer, _Answer], _Answer] = operator.add,
+    ) -> _Answer:
+        return function(self)
 
     def take(self, rows: RowSet) -> Self:
         def some(values: np.ndarray | None) -> Any:

@@ -14,7 +14,8 @@ from sklearn.exceptions import ConvergenceWarning
 from classica._core import Context, linear
 from classica.errors import warn
 from classica.linear.matrix.gram import Gram
-from classica.linear.solvers.likelihood import Statistics
+from classica.linear.solvers.least_squares import starting_point
+from classica.linear.solvers.likelihood import Rows, Statistics
 from classica.linear.solvers.penalty import require_finite
 
 Solved = tuple[np.ndarray, float, int, bool]
@@ -76,6 +77,16 @@ class Problem:
         self.mean = np.zeros(len(score)) if sums is None else sums[1:] / weight
         self.moments = score[self.first :] - self.mean * (weight * residual_mean)
         self.total = max(float(statistics.deviance[0]) - weight * residual_mean**2, 0.0)
+
+    @classmethod
+    def of(cls, rows: Rows, with_gram: bool) -> Self:
+        start = starting_point(rows)
+        statistics, sums = rows.measure(start, with_gram), None
+        if rows.design.intercept and statistics.information is not None:
+            sums = statistics.information[0]
+        elif rows.design.intercept:
+            sums = rows.reduce(lambda chunk: chunk.design.column_sums(chunk.weights))
+        return cls(statistics, start, sums, rows.total_weight)
 
     def alphas(self, settings: PathSettings, count: int, eps: float) -> np.ndarray:
         """From the least penalty that zeroes every slope, down to `eps` of it."""

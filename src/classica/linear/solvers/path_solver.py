@@ -9,7 +9,6 @@ from classica._core import linear
 from classica.linear.matrix.design import Design
 from classica.linear.matrix.factor import MOST_GRAM_COLUMNS
 from classica.linear.matrix.parts import Dense
-from classica.linear.solvers.least_squares import starting_point
 from classica.linear.solvers.likelihood import Likelihood
 from classica.linear.solvers.path import Path, PathSettings, Problem, Solved
 
@@ -27,16 +26,8 @@ def suits_gram(design: Design) -> bool:
 class PathSolver:
     """For a likelihood with one target, as a 1 x rows array."""
 
-    def __init__(self, rows: Likelihood, problem: Problem | None = None) -> None:
-        self.rows, design = rows, rows.design
-        if problem is None:
-            start = starting_point(rows)
-            statistics = rows.measure(start, suits_gram(design))
-            gram, sums = statistics.information, None
-            if design.intercept:
-                sums = design.column_sums(rows.weights) if gram is None else gram[0]
-            problem = Problem(statistics, start, sums, rows.total_weight)
-        self.problem = problem
+    def __init__(self, rows: Likelihood) -> None:
+        self.rows, self.problem = rows, Problem.of(rows, suits_gram(rows.design))
 
     def solve(self, alphas: np.ndarray, settings: PathSettings) -> Path:
         """At falling `alphas`. Solvers that work on the residual approach the first gradually."""

@@ -1,6 +1,7 @@
 """Least squares and ridge where X'X is the wrong tool: many columns, or more columns than rows."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ from scipy import linalg, sparse
 
 from classica.linear.matrix.factor import Factor
 from classica.linear.solvers.first_order import Standardiser, inner
-from classica.linear.solvers.likelihood import Likelihood
+from classica.linear.solvers.likelihood import Likelihood, Rows
 from classica.linear.solvers.penalty import Penalty, Solution
 
 
@@ -110,22 +111,21 @@ class RowSpace:
 
 
 def conjugate_gradients(
-    rows: Likelihood, start: np.ndarray, penalty: Penalty, max_iter: int, tol: float
+    rows: Rows, start: np.ndarray, penalty: Penalty, max_iter: int, tol: float
 ) -> Solution:
     """On the normal equations, preconditioned by standardising, one target at a time.
 
     It ends when the standardised gradient has shrunk to `tol` of its first length.
     """
     design = rows.design
-    precondition = Standardiser.of(design, rows.weights).with_curvature(1, penalty)
-    origin = replace(rows, y=np.zeros(design.n_rows))
+    precondition = Standardiser.over(rows).with_curvature(1, penalty)
     coefs, most, converged = start.copy(), 1, True
     for coef, descent in zip(coefs, rows.measure(start, False).score, strict=True):
         direction = precondition(descent)
         size = first_size = inner(descent, direction)
         n_iter = 0
         while size > tol**2 * first_size and n_iter < max_iter:
-            curved = penalty.pull(direction) - origin.measure(direction, False).score
+            curved = penalty.pull(direction) + rows.reduce(partial(_gram_times, direction))
             length = size / inner(direction, curved)
             coef += length * direction
             descent = descent - length * curved
@@ -136,3 +136,8 @@ def conjugate_gradients(
             design.context.advance(1)
         most, converged = max(most, n_iter), converged and size <= tol**2 * first_size
     return Solution(coefs, rows.measure(coefs, False), most, converged)
+
+
+def _gram_times(vector: np.ndarray, rows: Likelihood) -> np.ndarray:
+    """X'WXv in one pass, as minus the score of a target of zero."""
+    return -replace(rows, y=np.zeros(rows.design.n_rows)).measure(vector, False).score

@@ -173,7 +173,10 @@ class _Classifier(ClassifierMixin, _ExplainedModel):
     def _notes(self) -> list[str]:
         reference, *others = self.classes_.tolist()
         modelled = repr(others[0]) if len(others) == 1 else "each class"
-        return [f"Estimates are log odds of {modelled} against {reference!r}."]
+        notes = [f"Estimates are log odds of {modelled} against {reference!r}."]
+        if self.evidence_.counts.fractional and self.evidence_.withheld is None:
+            notes.append("For sampling weights, use the errors of summary(X, y, sample_weight).")
+        return notes
 
     def _why_no_inference(self, scale: Scale, robust: bool) -> str | None:
         if self.evidence_.withheld is None and self.class_factors_ is not None and not robust:

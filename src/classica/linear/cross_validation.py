@@ -1,6 +1,7 @@
 """Folds and scores for the models that choose their own penalty."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from sklearn.metrics import get_scorer
 from sklearn.model_selection import check_cv
 
 from classica.linear.classifier import probabilities, winners
+from classica.linear.solvers.likelihood import Likelihood
 from classica.rules import NONE, TEXT, Rule, integer
 
 FOLDS = (
@@ -38,27 +40,49 @@ def penalty_grid(lowest: str) -> Rule:
     return Rule(f"a sequence of numbers in {lowest}0, inf)", accepts)
 
 
-def split(
-    cv: Any, y: np.ndarray, weights: np.ndarray | None, groups: Any, stratified: bool = False
-) -> list[tuple[np.ndarray, np.ndarray]]:
-    """The training and test rows of each fold, without those of zero weight."""
-    positions = np.arange(len(y))
-    splitter = check_cv(cv, y, classifier=stratified)
-    folds = [
-        (positions[train], positions[test])
-        for train, test in splitter.split(positions[:, None], y, groups)
-    ]
-    if weights is not None:
-        folds = [(train[weights[train] > 0], test[weights[test] > 0]) for train, test in folds]
-    if not (usable := [(train, test) for train, test in folds if len(train) and len(test)]):
-        raise ValueError("No fold has weight in both its training and its test rows. Change cv.")
-    return usable
+class Folds:
+    """The training and test rows of each fold, without those of zero weight, one fold at a time."""
+
+    def __init__(
+        self,
+        cv: Any,
+        y: np.ndarray,
+        weights: np.ndarray | None,
+        groups: Any,
+        stratify: bool = False,
+    ) -> None:
+        self.splitter, self.weights = check_cv(cv, y, classifier=stratify), weights
+        self.arguments = (np.broadcast_to(0, (len(y), 1)), y, groups)
+
+    def __len__(self) -> int:
+        return int(self.splitter.get_n_splits(*self.arguments))
+
+    def __iter__(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        any_usable = False
+        for fold in self.splitter.split(*self.arguments):
+            train, test = map(self._present, fold)
+            if len(train) and len(test):
+                any_usable = True
+                yield train, test
+        if not any_usable:
+            raise ValueError(
+                "No fold has weight in both its training and its test rows. Change cv."
+            )
+
+    def _present(self, rows: Any) -> np.ndarray:
+        rows = np.asarray(rows)
+        if rows.dtype.kind not in "iu" or rows.min(initial=0) < 0:
+            rows = np.arange(len(self.arguments[1]))[rows] if len(rows) else np.arange(0)
+        return rows if self.weights is None else rows[self.weights[rows] > 0]
 
 
-def weights_of(rows: np.ndarray, weights: np.ndarray | None, n_rows: int) -> np.ndarray:
-    """Weights that are zero outside these rows. A pass skips runs of such rows."""
-    counts = np.bincount(rows, minlength=n_rows).astype(np.float64)
-    return counts if weights is None else counts * weights
+def only(rows: Likelihood, positions: np.ndarray) -> Likelihood:
+    """With no weight outside these rows. Nothing is copied, and a pass skips runs of such rows."""
+    weights = np.zeros(rows.design.n_rows)
+    np.add.at(weights, positions, 1.0)
+    if rows.weights is not None:
+        weights *= rows.weights
+    return replace(rows, weights=weights)
 
 
 class _Regressor(RegressorMixin, BaseEstimator):

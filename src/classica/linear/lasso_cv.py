@@ -1,12 +1,11 @@
 """The lasso and the elastic net, with the penalty chosen by cross-validation."""
 
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 
 from classica.data.targets import read_response
-from classica.linear.cross_validation import FOLDS, L1_RATIOS, split, weights_of
+from classica.linear.cross_validation import FOLDS, L1_RATIOS, Folds, only
 from classica.linear.lasso import PATH_RULES, _PathModel, falling_alphas
 from classica.linear.regressor import gaussian_rows
 from classica.linear.solvers.likelihood import Likelihood
@@ -83,7 +82,7 @@ class ElasticNetCV(_PathModel):
         """Choose the penalty and fit with it. `groups` goes to the splitter."""
         table, y, target = self._learn_rows(X, y, sample_weight)
         y = read_response(y, table.n_rows)
-        folds = split(self.cv, y, table.weights, groups)
+        folds = Folds(self.cv, y, table.weights, groups)
         ratios = np.atleast_1d(self.l1_ratio).tolist()
         settings = [PathSettings(ratio, self.positive, self.tol, self.max_iter) for ratio in ratios]
         with self._solving(table, len(folds)) as design:
@@ -126,8 +125,7 @@ def _fold_errors(
     settings: list[PathSettings],
 ) -> np.ndarray:
     """The held-out mean squared error, as ratios x alphas."""
-    n_rows = rows.design.n_rows
-    solver = PathSolver(replace(rows, weights=weights_of(train, rows.weights, n_rows)))
+    solver = PathSolver(only(rows, train))
     errors = []
     for alphas, each in zip(grids, settings, strict=True):
         path = solver.solve(alphas, each)
@@ -142,7 +140,7 @@ def _squared_errors(rows: Likelihood, test: np.ndarray, coefs: np.ndarray) -> np
     if design.width < min(len(test), 4 * len(coefs)):
         # The error is quadratic in the coefficients, so one pass serves the whole path. Starting
         # from its best-fitting end keeps the small errors from being differences of large ones.
-        held_out = replace(rows, weights=weights_of(test, rows.weights, design.n_rows))
+        held_out = only(rows, test)
         at, steps = held_out.measure(coefs[-1:], True), coefs - coefs[-1]
         changes = np.sum(steps * (steps @ at.information - 2 * at.score), axis=1)
         return np.maximum(at.deviance + changes, 0) / held_out.total_weight

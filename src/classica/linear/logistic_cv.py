@@ -1,5 +1,6 @@
 """Penalised logistic regression, with the penalty chosen by cross-validation."""
 
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -11,9 +12,10 @@ from classica.linear.cross_validation import (
     FOLDS,
     L1_RATIOS,
     SCORING,
+    Folds,
+    only,
     penalty_grid,
     scorer_for,
-    split,
 )
 from classica.linear.inference.evidence import PENALISED, Counts
 from classica.linear.solvers.likelihood import Likelihood
@@ -106,9 +108,11 @@ class LogisticRegressionCV(_Classifier):
         self.l1_ratios_ = np.array(self.l1_ratios, float)
         with self._solving(table) as design:
             rows = self._coded_likelihood(table, codes, design)
-            folds = split(self.cv, codes, rows.weights, groups, stratified=True)
+            folds = Folds(self.cv, codes, rows.weights, groups, stratify=True)
+            # A scorer sees each of its rows, so it needs them apart.
+            held_out = rows.take if self.scoring else partial(only, rows)
             self.scores_ = np.array(
-                [self._score_fold(rows.take(a), rows.take(b)) for a, b in folds]
+                [self._score_fold(only(rows, train), held_out(test)) for train, test in folds]
             )
             k, best = np.unravel_index(self.scores_.mean(axis=0).argmax(), self.scores_.shape[1:])
             self.C_, self.l1_ratio_ = float(self.Cs_[best]), float(self.l1_ratios_[k])
@@ -123,7 +127,7 @@ class LogisticRegressionCV(_Classifier):
 
     def _score_fold(self, train: Likelihood, test: Likelihood) -> np.ndarray:
         """The scores, as ratios x Cs. Each fit starts from the last, more penalised one."""
-        absent = np.bincount(train.y.astype(np.intp), minlength=len(self.classes_)) == 0
+        absent = np.bincount(train.y.astype(np.intp), train.weights, len(self.classes_)) == 0
         if absent.any():
             raise ValueError(
                 f"A fold's training rows lack the class {listing(self.classes_[absent].tolist())}. "

@@ -1,6 +1,5 @@
 """Ridge regression, with a given penalty or a cross-validated one."""
 
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -10,10 +9,10 @@ from classica.linear.base import LINEAR_RULES
 from classica.linear.cross_validation import (
     FOLDS,
     SCORING,
+    Folds,
+    only,
     penalty_grid,
     scorer_for,
-    split,
-    weights_of,
 )
 from classica.linear.inference.evidence import PENALISED
 from classica.linear.matrix.factor import MOST_GRAM_COLUMNS
@@ -172,7 +171,7 @@ class RidgeCV(_Regressor):
             if self.cv is None:
                 scores = self._leave_one_out(solver, alphas, y.shape)
             else:
-                folds = split(self.cv, y, table.weights, groups)
+                folds = Folds(self.cv, y, table.weights, groups)
                 scores = np.mean(
                     [self._score_fold(solver, alphas, *fold) for fold in folds], axis=0
                 )
@@ -227,9 +226,7 @@ class RidgeCV(_Regressor):
         self, whole: RidgeSolver, alphas: np.ndarray, train: np.ndarray, test: np.ndarray
     ) -> np.ndarray:
         rows, held_out = whole.rows, whole.rows.take(test)
-        solver = RidgeSolver(
-            replace(rows, weights=weights_of(train, rows.weights, rows.design.n_rows))
-        )
+        solver = RidgeSolver(only(rows, train))
         fits = [solver.solve(np.full(len(rows.y), alpha)) for alpha in alphas]
         predicted = np.stack([held_out.design.predict(fit.coefs) for fit in fits], axis=-1)
         return self._scores(predicted, held_out.y, held_out.weights)

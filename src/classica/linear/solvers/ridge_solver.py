@@ -78,7 +78,7 @@ class RidgeSolver:
         along = self.at_start.score @ basis.T  # targets x directions
         steps = (along[:, None] * inverses).reshape(-1, len(basis)) @ basis
         coefs = np.repeat(self.start, len(alphas), axis=0) + steps
-        for chunk in rows.design.chunks((len(basis) + len(coefs)) // 2):
+        for chunk in rows.design.chunks(len(basis) + len(coefs)):
             some = rows.take(chunk)
             coordinates = some.design.predict(basis)
             leverage = np.square(coordinates, out=coordinates) @ inverses.T

@@ -42,7 +42,7 @@ def classica(data: Data) -> Model:
         early_stopping=False,
     ).fit(data.X, data.y)
     predict = model.predict_proba if data.is_classification else model.predict
-    return Model(predict, model.predict_one)
+    return Model(predict, model.predict_one, model)
 
 
 def objective(data: Data, regression: str, binary: str, multiclass: str) -> dict[str, Any]:

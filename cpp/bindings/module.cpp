@@ -14,6 +14,7 @@ void bind_neighbors(pybind11::module_ module);
 void bind_density(pybind11::module_ module);
 void bind_kmeans(pybind11::module_ module);
 void bind_svm(pybind11::module_ module);
+void bind_explain(pybind11::module_ module);
 
 }  // namespace classica::bindings
 
@@ -31,4 +32,5 @@ PYBIND11_MODULE(_core, module) {
   bind_density(module.def_submodule("density"));
   bind_kmeans(module.def_submodule("kmeans"));
   bind_svm(module.def_submodule("svm"));
+  bind_explain(module.def_submodule("explain"));
 }

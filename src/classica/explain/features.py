@@ -6,8 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from classica.data.columns import is_missing
+from classica.data.intake import read_table
 from classica.data.schema import Levels, Schema
 from classica.data.table import Table
+from classica.errors import listing
 
 _MOST_CELLS = 1 << 21  # in a table of made-up rows
 
@@ -43,6 +46,25 @@ class Feature:
             return values
         spans = np.round(values * 1e6).astype("timedelta64[us]")
         return np.datetime64(0, "us") + spans if self.time == "datetime" else spans
+
+    def coded(self, values: Any) -> np.ndarray:
+        """The inverse of `readable`."""
+        schema = Schema(
+            1,
+            levels={0: self.levels} if self.levels else {},
+            times={0: self.time} if self.time else {},
+        )
+        given = np.asarray(values, dtype=None if self.levels is None else object)
+        if given.ndim != 1 or not len(given):
+            raise ValueError(f"The values of {self.name!r} must be a flat list; got {values!r}.")
+        if self.levels and (
+            unknown := [v for v in given if v not in self.levels.values and not is_missing(v)]
+        ):
+            raise ValueError(
+                f"Column {self.name!r} has no level {listing(unknown)}. "
+                f"It has {listing(self.levels.values, 20)}."
+            )
+        return read_table(given[:, None], schema).column(0).astype(np.float64)
 
     def describe(self, value: float, digits: int = 5) -> str:
         if np.isnan(value):
@@ -124,6 +146,14 @@ def sample_rows(n_rows: int, most: int, seed: int = 0) -> np.ndarray:
     if n_rows <= most:
         return np.arange(n_rows)
     return np.sort(np.random.default_rng(seed).choice(n_rows, most, replace=False))
+
+
+def middle_ranks(values: np.ndarray) -> np.ndarray:
+    """From 0 to 1. Equal values share theirs, and NaN is the highest."""
+    ordered = np.sort(values)
+    return (np.searchsorted(ordered, values) + np.searchsorted(ordered, values, "right")) / (
+        2 * max(len(values), 1)
+    )
 
 
 def chunks(n_items: int, cells_each: int) -> Iterator[slice]:

@@ -55,6 +55,11 @@ def panels(given: Any, count: int, width: float, height: float, across: int = 3)
     return made
 
 
+def column_panels(given: Any, count: int) -> np.ndarray:
+    """A panel for each of some columns; one alone is larger."""
+    return panels(given, count, *((6.4, 4.2) if count == 1 else (3.9, 3.1)))
+
+
 def share_heights(drawn: np.ndarray) -> None:
     """One vertical scale for all panels, so that their sizes compare."""
     limits = np.array([ax.get_ylim() for ax in drawn])
@@ -62,11 +67,13 @@ def share_heights(drawn: np.ndarray) -> None:
         ax.set_ylim(limits.min(), limits.max())
 
 
-def row_axes(ax: Axes | None, names: Sequence[str], most_letters: int = _MOST_LETTERS) -> Axes:
+def row_axes(
+    ax: Axes | None, names: Sequence[str], most_letters: int = _MOST_LETTERS, height: float = 0.3
+) -> Axes:
     """Axes with a row for each name, from the top down: row i is at height i."""
     labels = distinct_labels(names, most_letters)
-    width = 5.2 + 0.085 * max(map(len, labels), default=0)
-    ax = axes(ax, width, 1.2 + 0.3 * len(labels))
+    width = 5.6 + 0.085 * max(map(len, labels), default=0)
+    ax = axes(ax, width, 1.2 + height * len(labels))
     ax.set_yticks(range(len(labels)), labels)
     ax.set_ylim(len(labels) - 0.4, -0.6)
     ax.tick_params(axis="y", length=0)
@@ -157,5 +164,10 @@ def whole_ticks(axis: Any) -> None:
     axis.set_major_locator(matplotlib("ticker").MaxNLocator("auto", integer=True, min_n_ticks=1))
 
 
-def output_title(scale: str, name: str | None) -> str:
-    return scale.capitalize() + ("" if name is None else f" of {plain(name, 26)}")
+def output_title(scale: str, names: list[str] | None) -> str:
+    """The scale, with the name of its class or output if there is just one."""
+    return f"{scale} of {plain(names[0], 26)}" if names and len(names) == 1 else scale
+
+
+def capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]

@@ -10,7 +10,7 @@ from sklearn.base import is_regressor
 
 from classica.data.targets import read_response
 from classica.explain.features import sample_rows
-from classica.explain.outputs import require_predictor
+from classica.explain.outputs import require_fitted
 from classica.linear.inference.sandwich import row_variances
 from classica.plot.canvas import BLUE, GREY, MOST_POINTS, RED, Axes, dots, panels, zero_line
 from classica.rules import NONE, one_of
@@ -52,7 +52,7 @@ def residuals(
     >>> len(cl.plot.residuals(cl.LinearRegression().fit(X, y), X, y))
     4
     """
-    require_predictor(model, "plot.residuals")
+    require_fitted(model, "plot.residuals")
     (NONE | one_of(*_PANELS)).check("kind", kind)
     fit = _fit_of(model, X, y, sample_weight)
     if kind == "leverage" and fit.leverage is None:

@@ -49,7 +49,7 @@ def tree(model: Any, index: int = 0, *, max_depth: int | None = 3, ax: Axes | No
     require_kind(model, "trees_", "tree", "trees, forests and boosting")
     integer(0, len(model.trees_) - 1).check("index", index)
     (NONE | integer(0)).check("max_depth", max_depth)
-    boxes = _boxes(model, model.trees_[index], max_depth)
+    boxes = _boxes(model, getattr(model, "_learners_", model.trees_)[index], max_depth)
     is_own, ax = ax is None, axes(ax)
     texts = [ax.text(0, 0, box.text, size=_FONT, ha="center", va="center") for box in boxes]
     sizes = np.array([text.get_window_extent().size for text in texts]) * 72 / ax.figure.dpi
@@ -140,7 +140,10 @@ def _outcomes(predictions: np.ndarray, classes: np.ndarray | None) -> tuple[list
     if classes is None:
         first = predictions[:, 0]
         strengths, hues = (first - first.min()) / (np.ptp(first) or 1), palette(1)
-        texts = [shortened(", ".join(f"{value:.4g}" for value in row), 24) for row in predictions]
+        texts = [
+            "value = " + shortened(", ".join(f"{value:.4g}" for value in row), 24)
+            for row in predictions
+        ]
     else:
         winners, shares, even = (
             predictions.argmax(axis=1),

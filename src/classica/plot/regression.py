@@ -8,24 +8,25 @@ import numpy as np
 
 from classica.data.table import Table
 from classica.explain.features import Feature, typical_rows
-from classica.explain.outputs import Output, require_predictor
+from classica.explain.outputs import Output, read_rows
 from classica.linear.inference.summary import Summary
+from classica.linear.regression import LinearRegression
 from classica.plot.canvas import (
     BLUE,
     COUNT,
     Axes,
+    capitalised,
+    column_panels,
     legend,
     matplotlib,
     output_title,
-    palette,
-    panels,
     plain,
     require_kind,
     row_axes,
     share_heights,
     zero_line,
 )
-from classica.plot.rulers import Ruler, curve, rug, shifts
+from classica.plot.rulers import Ruler, curves, rug
 from classica.rules import real
 
 _MOST_PANELS = 12
@@ -121,23 +122,25 @@ def effects(
     by: Any = None,
     level: float = 0.95,
     ax: Axes | Sequence[Axes] | None = None,
+    **inputs: Any,
 ) -> Any:
     """The prediction along a column, with the others at their median or commonest level.
 
     A list of `columns`, or None for all, gives a panel for each. `by` draws a curve for each level
     of another column, or for three of its quantiles. Models with inference get confidence bands.
+    `inputs` is the `offset` or `exposure` of a model that was fitted with it as an array.
 
     >>> import classica as cl
     >>> from sklearn.datasets import load_diabetes
     >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
     >>> ax = cl.plot.effects(cl.LinearRegression().fit(X, y), X, "bmi", by="sex")
     """
-    require_predictor(model, "plot.effects")
+    model, table = read_rows(model, X, "plot.effects", inputs)
     real(0, 1, "()").check("level", level)
-    table, output = model._read_table(X), Output.of(model)
+    output = Output.of(model)
     groups = None if by is None else Feature.of(table.schema, by)
     features = chosen_features(table, columns, groups)
-    drawn = panels(ax, len(features), *((6.4, 4.2) if len(features) == 1 else (3.9, 3.1)))
+    drawn = column_panels(ax, len(features))
     for panel, feature in zip(drawn, features, strict=True):
         handles, names = _draw_effect(panel, model, output, table, feature, groups, level)
     if ax is None:
@@ -173,27 +176,22 @@ def _draw_effect(
     level: float,
 ) -> tuple[list[Any], list[str]]:
     grid = feature.grid(table, 100, (0, 1))
-    ruler, curves = Ruler(feature, grid, ax), []
+    ruler, names, values, bands = Ruler(feature, grid, ax), [], [], []
     for name, held in _groups(groups, table, len(grid)):
         rows = typical_rows(table, {feature.position: grid, **held})
-        values = output(rows).T
-        labels = output.labels(len(values)) or [""]
-        for label, outputs in zip(labels, values, strict=True):
-            shown = ", ".join(filter(None, [name, label if len(values) > 1 else ""]))
-            curves.append((shown, outputs, _band(model, rows, level) if len(values) == 1 else None))
-    handles = [
-        curve(ruler, grid, outputs, band, shift, color=colour)
-        for (_, outputs, band), shift, colour in zip(
-            curves, shifts(len(curves)), palette(len(curves)), strict=True
-        )
-    ]
+        outputs = output(rows).T
+        labels = [""] if len(outputs) == 1 else output.labels(len(outputs)) or []
+        names += [", ".join(filter(None, [name, label])) for label in labels]
+        values += list(outputs)
+        bands += [_band(model, rows, level)] if len(outputs) == 1 else [None] * len(outputs)
+    handles = curves(ruler, grid, values, bands)
     rug(ruler, feature.read(table))
     ruler.label()
     if output.names is None and hasattr(model, "evidence_"):
         ax.set_ylabel(f"Predicted {plain(model.evidence_.target, 24)}")
     else:
-        ax.set_ylabel(output_title(output.scale, labels[0] or None if len(labels) == 1 else None))
-    return handles, [name for name, _, _ in curves]
+        ax.set_ylabel(capitalised(output_title(output.scale, output.names)))
+    return handles, names
 
 
 def _groups(
@@ -213,7 +211,8 @@ def _groups(
 
 def _band(model: Any, rows: Table, level: float) -> np.ndarray | None:
     """The low and high ends of the mean's confidence interval, where the model has one."""
-    if not hasattr(model, "evidence_") or model._why_no_inference(model._scale(), robust=False):
+    has_inference = hasattr(model, "evidence_") and hasattr(model, "predict_interval")
+    if not has_inference or model._why_no_inference(model._scale(), robust=False):
         return None
-    ends = model._predictor_interval(rows, level).T.ravel()
-    return model.evidence_.family.at(np.ones_like(ends), ends).mean.reshape(2, -1)
+    confidence = {"kind": "confidence"} if isinstance(model, LinearRegression) else {}
+    return model.predict_interval(rows, level=level, **confidence).T

@@ -9,7 +9,7 @@ from classica.data.schema import Schema
 from classica.data.table import Table
 from classica.errors import listing
 from classica.explain.features import Feature
-from classica.plot.canvas import Axes, distinct_labels, matplotlib, plain
+from classica.plot.canvas import Axes, distinct_labels, matplotlib, palette, plain
 
 _LEVELS_PER_INCH = 4.5
 _DAY = 86400
@@ -87,7 +87,7 @@ class Ruler:
             axis.set_major_formatter(dates.ConciseDateFormatter(axis.get_major_locator()))
         else:
             digits = np.clip(abs(np.log10(max(abs(self.low), abs(self.high)) or 1)) + 2, 3, 8)
-            count = int(np.clip(self.inches / (0.09 * digits + 0.15), 4, 9))
+            count = int(np.clip(self.inches / (0.085 * digits + 0.05), 4, 10))
             axis.set_major_locator(
                 matplotlib("ticker").MaxNLocator(count, steps=[1, 2, 5, 10], integer=self.is_whole)
             )
@@ -159,9 +159,44 @@ def curve(
     return points if ruler.has_slots else line
 
 
-def shifts(count: int) -> np.ndarray:
-    """Side by side places within a slot."""
-    return (np.arange(count) - (count - 1) / 2) * min(0.15, 0.7 / count)
+def curves(ruler: Ruler, grid: np.ndarray, values: Any, bands: Any = None) -> list[Any]:
+    """Several curves, each in its own colour, and side by side within a slot."""
+    count = len(values)
+    shifts = (np.arange(count) - (count - 1) / 2) * min(0.15, 0.7 / count)
+    return [
+        curve(ruler, grid, values[k], bands and bands[k], shifts[k], color=colour)
+        for k, colour in enumerate(palette(count))
+    ]
+
+
+def surface(
+    rulers: list[Ruler],
+    grids: list[np.ndarray],
+    values: np.ndarray,
+    title: str,
+    signed: bool = False,
+) -> None:
+    """A map of values over the grids of two columns, with a colour bar."""
+    ax, edges = rulers[0].ax, []
+    for axis, (ruler, grid) in enumerate(zip(rulers, grids, strict=True)):
+        places = ruler.place(grid)
+        order = np.argsort(places)[: np.count_nonzero(~np.isnan(places))]
+        values, places = values.take(order, axis), places[order]
+        present = places[: len(places) - ruler.has_missing * (not ruler.has_slots)]
+        steps = np.diff(present) if len(present) > 1 else np.ones(1)
+        borders = np.r_[
+            present[:1] - steps[0] / 2, present[:-1] + steps / 2, present[-1:] + steps[-1] / 2
+        ]
+        if len(present) < len(places):
+            borders = np.append(borders, ruler.missing_at + 0.06 * ruler.span * np.array([-1, 1]))
+            values = np.insert(values, [len(present)] * bool(len(present)), np.nan, axis)
+        edges.append(borders)
+    reach = np.nanmax(np.abs(values))
+    style = {"cmap": "RdBu_r", "vmin": -reach, "vmax": reach} if signed else {}
+    mesh = ax.pcolormesh(*edges, values.T, rasterized=True, **style)
+    ax.figure.colorbar(mesh, ax=ax, label=title, aspect=30)
+    for ruler in rulers:
+        ruler.label()
 
 
 def rug(ruler: Ruler, values: np.ndarray) -> None:

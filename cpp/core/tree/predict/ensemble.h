@@ -24,6 +24,7 @@ class Ensemble {
   std::span<const uint32_t> used_features() const { return used_features_; }
   size_t width() const { return width_; }
   size_t n_outputs() const { return n_outputs_; }
+  size_t first_output(size_t tree) const { return first_output_[tree]; }
 
   // Adds the trees' predictions to `out`, which is rows by outputs.
   void add_predictions(const Context& context, const Features& features, double* out) const;

@@ -18,24 +18,30 @@ struct WalkNeeds {
   bool missing = false, categories = false;
 };
 
-namespace detail {
-
-template <bool kMissing, bool kCategories>
-inline const Node* step(const Node* node, const double* row, const uint32_t* sets) {
-  const uint32_t test = node->test;
-  const double cell = row[test >> Node::kFlagBits];
-  size_t right = !(node->value >= cell);  // in this form it compiles to an add with carry
+// 1 if a node sends a row right, given the row's cell of its feature, as in RowBlock; else 0.
+template <bool kMissing = true, bool kCategories = true>
+inline size_t goes_right(const Node& node, double cell, const uint32_t* sets) {
+  const uint32_t test = node.test;
+  size_t right = !(node.value >= cell);  // in this form it compiles to an add with carry
   if constexpr (kMissing) right &= test | !std::isnan(cell);
   if constexpr (kCategories) {
     const auto code = std::bit_cast<uint64_t>(cell);
     if (test & Node::kListed) [[unlikely]] {
-      return node + node->child + sends_right(*node, sets, static_cast<uint32_t>(code));
+      return sends_right(node, sets, static_cast<uint32_t>(code));
     }
     const uint64_t categorical = -static_cast<uint64_t>(test / Node::kCategorical & 1);
-    const uint64_t bit = sets[(node->set_offset() + code / 32) & categorical] >> code % 32 & 1;
+    const uint64_t bit = sets[(node.set_offset() + code / 32) & categorical] >> code % 32 & 1;
     right ^= (right ^ bit) & categorical;
   }
-  return node + node->child + right;
+  return right;
+}
+
+namespace detail {
+
+template <bool kMissing, bool kCategories>
+inline const Node* step(const Node* node, const double* row, const uint32_t* sets) {
+  const double cell = row[node->test >> Node::kFlagBits];
+  return node + node->child + goes_right<kMissing, kCategories>(*node, cell, sets);
 }
 
 // Each pass moves every unfinished walk one step, and prefetches the node for the next pass.
@@ -113,6 +119,13 @@ inline void walk_trees(const TreeView* trees, size_t n, const double* row, WalkN
     const uint32_t* sets(const uint32_t* track) const { return track; }
   } const walks{trees, row};
   walk(walks, n, needs, leaves);
+}
+
+// Number k of the `width` in a leaf's prediction.
+inline double leaf_output(const TreeView& tree, const Node& leaf, size_t width, size_t k) {
+  if (width == 1) return leaf.value;
+  const auto row = static_cast<int64_t>(leaf.value);
+  return row < 0 ? static_cast<size_t>(-1 - row) == k : tree.values[row * width + k];
 }
 
 // Adds a leaf's prediction, `width` numbers, to `out`.

@@ -1,12 +1,11 @@
 """One column of a frame or an array, as numbers, times or codes, before any schema applies."""
 
 import datetime
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from numbers import Real
 from typing import Any
 
-import narwhals.stable.v2 as nw
 import numpy as np
 
 
@@ -22,6 +21,25 @@ class Codes:
     values: list[Any]
     declared: bool = False  # the column's type says that it is categorical
     ordered: bool = False  # `values` are in an order that the user gave
+
+    def totals(self, weights: np.ndarray | None = None) -> np.ndarray:
+        """The weight of the missing rows, and then of each value."""
+        return np.bincount(np.add(self.codes, 1, dtype=np.intp), weights, len(self.values) + 1)
+
+    def renamed(self, names: list[Any]) -> "Codes":
+        """The column with a new name for each value. Equal names merge, and None is missing."""
+        positions: dict[Any, int] = {}
+        lookup = [-1 if v is None else positions.setdefault(v, len(positions)) for v in names]
+        if len(positions) == len(names):
+            return replace(self, values=names)
+        codes = np.array([*lookup, -1], np.int32).take(self.codes)
+        return replace(self, codes=codes, values=list(positions))
+
+    def without_unused(self) -> "Codes":
+        used = np.flatnonzero(self.totals()[1:])
+        lookup = np.full(len(self.values) + 1, -1, np.int32)
+        lookup[used] = np.arange(len(used))
+        return replace(self, codes=lookup.take(self.codes), values=[self.values[k] for k in used])
 
 
 Column = Numbers | Codes
@@ -44,6 +62,8 @@ def is_missing(value: Any) -> bool:
 
 def plain_value(value: Any) -> Any:
     """A level or a column label as a value that a model file can hold."""
+    if type(value) is str:
+        return value
     if isinstance(value, np.number | np.bool_ | np.str_):
         value = value.item()
     return value if type(value) in (str, int, float, bool) else str(value)
@@ -66,41 +86,15 @@ def from_array(array: np.ndarray, name: str) -> Column:
             f"Column {name!r} holds a nested value ({error}): each argument must be a string, a "
             "number or a date. Flatten the column or drop it."
         ) from None
-    return _from_objects(np.array(codes), list(positions))
+    return from_objects(np.array(codes), list(positions))
 
 
-def from_series(series: nw.Series[Any], name: str) -> Column:
-    dtype = series.dtype
-    if dtype.is_numeric():
-        if dtype == nw.Decimal or dtype == nw.Int128 or dtype == nw.UInt128:
-            series = series.cast(nw.Float64)
-        return from_array(series.to_numpy(), name)
-    categorical = dtype == nw.Categorical or dtype == nw.Enum
-    if series.implementation.is_pandas_like() and not dtype.is_temporal():
-        # narwhals has no factorize, and only pandas has columns of mixed objects.
-        native = series.to_native()
-        if hasattr(native, "cat"):
-            return Codes(native.cat.codes.to_numpy(), list(native.cat.categories), True, True)
-        if dtype == nw.String or dtype == nw.Boolean:
-            codes, values = native.factorize()
-            return _from_objects(codes, values.tolist())
-        return from_array(np.asarray(native), name)
-    if not categorical and dtype != nw.String:
-        return from_array(series.to_numpy(), name)
-    ordered = categorical and not (dtype == nw.Categorical and series.implementation.is_polars())
-    text = series.cast(nw.String)
-    distinct = series.cat.get_categories().cast(nw.String) if ordered else text.unique()
-    values = distinct.drop_nulls().to_list()
-    if not values:
-        return Codes(np.full(len(series), -1), [], categorical)
-    codes = text.replace_strict(values, range(len(values)), default=-1, return_dtype=nw.Int32)
-    return Codes(codes.fill_null(-1).to_numpy(), values, categorical, ordered)
-
-
-def _from_objects(codes: np.ndarray, values: list[Any]) -> Column:
+def from_objects(codes: np.ndarray, values: list[Any]) -> Column:
     """Type a column by its distinct Python values."""
-    if all(type(value) is str for value in values):
+    if values and all(type(value) is str for value in values):
         return Codes(codes, values)
+    if all(type(value) in (float, int) for value in values):
+        return Numbers(np.array([*values, np.nan], np.float64).take(codes))
     missing = np.array([is_missing(value) for value in values] + [True])
     present = [value for value, gone in zip(values, missing, strict=False) if not gone]
     codes = np.where(missing, -1, np.cumsum(~missing) - 1)[codes]

@@ -5,16 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from classica.data.categories import (
-    as_codes,
-    code_by,
-    learn_levels,
-    refuse_false_categories,
-    warn_of_unseen,
-)
+from classica.data.categories import as_codes, code_by, code_new_rows, learn_levels
 from classica.data.columns import Codes, Column, Numbers
 from classica.data.schema import Schema
 from classica.data.sources import Source, open_source
+from classica.data.suspects import examples_of_text, refuse_false_categories, refuse_unsplit_lines
 from classica.data.table import Table
 from classica.data.targets import read_weights
 from classica.errors import listing
@@ -50,9 +45,11 @@ def learn_table(
             if isinstance(column, Codes) or j in declared:
                 codes = as_codes(column)
                 if not codes.declared and j not in declared:
+                    if width == 1:
+                        refuse_unsplit_lines(name)
                     refuse_false_categories(codes, name)
                 schema.levels[j] = learn_levels(codes, weights, missing_is_level)
-                column = code_by(codes, schema.levels[j])
+                column = Numbers(code_by(codes, schema.levels[j]))
             elif column.time:
                 schema.times[j] = column.time
             data.append(column.values)
@@ -134,10 +131,7 @@ def declared_positions(categorical: Any, schema: Schema) -> set[int]:
 def _conform(column: Column, schema: Schema, j: int, name: str) -> np.ndarray:
     if j not in schema.levels:
         return _numbers(column, name, schema.times.get(j))
-    codes = as_codes(column)
-    coded = code_by(codes, schema.levels[j])
-    warn_of_unseen(codes, coded, name, schema.missing_is_level)
-    return coded.values
+    return code_new_rows(as_codes(column), schema.levels[j], name, schema.missing_is_level)
 
 
 def _numbers(column: Column, name: str, time: str | None = None) -> np.ndarray:
@@ -145,10 +139,9 @@ def _numbers(column: Column, name: str, time: str | None = None) -> np.ndarray:
         if all(isinstance(value, int | float | np.number | np.bool_) for value in column.values):
             column = Numbers(np.array([*column.values, np.nan], np.float64)[column.codes])
         else:
-            text = sorted(column.values, key=lambda value: not isinstance(value, str))
             raise ValueError(
                 f"Column {name!r} must hold {time or 'number'}s, but it has text, such as "
-                f"{listing(text, 3)}. Convert it first."
+                f"{examples_of_text(column)}. Convert it first."
             )
     if column.time != time and not np.isnan(column.values).all():
         raise ValueError(

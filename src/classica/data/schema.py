@@ -17,8 +17,16 @@ class Levels:
     A model that cannot take missing values has None as its last level, if the fit had any.
     """
 
+    __slots__ = ("__dict__", "_code_of")  # a slot is not saved
+
     values: list[Any]
     shares: np.ndarray  # of the training weight
+
+    @property
+    def code_of(self) -> dict[Any, int]:
+        if not hasattr(self, "_code_of"):
+            self._code_of = {value: code for code, value in enumerate(self.values)}
+        return self._code_of
 
     def __len__(self) -> int:
         return len(self.values)

@@ -1,13 +1,21 @@
 """Whatever the user passed as X, opened as a frame, a dense array or a CSR array."""
 
+import functools
+from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
+from narwhals import dependencies
 from scipy import sparse
 
-from classica.data.columns import Column, as_floats, from_array, from_series, plain_value
+from classica.data.columns import Column, as_floats, from_array, plain_value
+from classica.data.series import from_series
+from classica.errors import listing
+
+# Up to this many rows, one copy of a frame costs less than a visit to each column.
+_SHORT_FRAME = 2048
 
 
 class ArraySource:
@@ -34,26 +42,41 @@ class ArraySource:
 
 
 class FrameSource:
-    def __init__(self, frame: nw.DataFrame[Any]) -> None:
+    """A pandas, polars or pyarrow frame."""
+
+    def __init__(self, frame: Any) -> None:
         self.frame = frame
         self.shape = frame.shape
-        self._own_labels = frame.columns
-        self.labels = [plain_value(label) for label in self._own_labels]
+        self._is_pandas = dependencies.is_pandas_dataframe(frame)
+        if self._is_pandas:
+            labels = frame.columns.tolist()
+        else:
+            labels = frame.column_names if dependencies.is_pyarrow_table(frame) else frame.columns
+        self.labels = [plain_value(label) for label in labels]
+        if len(set(self.labels)) < len(labels):
+            repeated = [label for label, count in Counter(self.labels).items() if count > 1]
+            raise ValueError(f"X has several columns named {listing(repeated)}. Rename them.")
 
     def block(self, positions: list[int] | None = None) -> np.ndarray | None:
-        """A pandas frame of one plain float type is usually an array already."""
-        if not self.frame.implementation.is_pandas():
+        """A pandas frame of one plain number type is usually an array already."""
+        if not self._is_pandas:
             return None
-        native = self.frame.to_native()
-        if positions is not None:
-            native = native.iloc[:, positions]
-        types = set(native.dtypes)
-        if len(types) == 1 and isinstance(only := types.pop(), np.dtype) and only.kind in "iuf":
-            return as_floats(native.to_numpy())
+        frame = self.frame if positions is None else self.frame.iloc[:, positions]
+        types = set(frame.dtypes.tolist())
+        plain = all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in types)
+        if plain and (len(types) == 1 or (types and len(frame) <= _SHORT_FRAME)):
+            return as_floats(frame.to_numpy())
         return None
 
     def column(self, j: int, name: str) -> Column:
-        return from_series(self.frame.get_column(self._own_labels[j]), name)
+        return from_series(self._series[j], name)
+
+    @functools.cached_property
+    def _series(self) -> list[Any]:
+        if self._is_pandas:
+            return [series for _, series in self.frame.items()]
+        is_arrow = dependencies.is_pyarrow_table(self.frame)
+        return self.frame.columns if is_arrow else self.frame.get_columns()
 
 
 Source = ArraySource | FrameSource
@@ -65,8 +88,14 @@ def open_source(X: Any) -> Source:
         source = ArraySource(X)
     elif sparse.issparse(X):
         source = ArraySource(_canonical_csr(X) if X.ndim == 2 else X)
+    elif (
+        dependencies.is_pandas_dataframe(X)
+        or dependencies.is_polars_dataframe(X)
+        or dependencies.is_pyarrow_table(X)
+    ):
+        source = FrameSource(X)
     elif isinstance(frame := nw.from_native(X, pass_through=True), nw.DataFrame):
-        source = FrameSource(frame)
+        source = FrameSource(frame.to_pandas())
     elif isinstance(frame, nw.LazyFrame):
         raise TypeError("X is a lazy frame. Collect it first.")
     else:

@@ -1,13 +1,15 @@
 """Reading y and the weights."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 from scipy import sparse
 from sklearn.exceptions import DataConversionWarning
 
-from classica.data.columns import Codes, from_array, is_missing
+from classica.data.columns import Codes, Column, from_array, is_missing
+from classica.data.series import from_series, is_series
+from classica.data.suspects import examples_of_text, refuse_false_classes
 from classica.errors import listing, warn
 
 
@@ -40,15 +42,20 @@ def read_response(y: Any, n_rows: int, multi_output: bool = False) -> np.ndarray
     array = _as_rows(y, n_rows, "y")
     if not (multi_output and array.ndim == 2 and array.shape[1] > 0):
         array = _one_column(array)
-    return _finite_floats(array, "y")
+    return _finite_floats(array, _name_of(y))
 
 
 def read_labels(y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
     """The sorted classes, and each row's position among them as int32."""
+    name = _name_of(y)
+    if is_series(y) and len(y) == n_rows and _is_text(column := from_series(y, "y")):
+        return _text_labels(column, name, object)
     labels = _one_column(_as_rows(y, n_rows, "y"))
-    if labels.dtype.kind == "O":
-        return _object_labels(labels)
-    if labels.dtype.kind in "fc" and (_finite_floats(labels, "y") % 1).any():
+    if labels.dtype.kind in "OUT":
+        if _is_text(column := from_array(labels, "y")):
+            return _text_labels(column, name, labels.dtype)
+        labels = _typed_labels(labels, name)
+    if labels.dtype.kind in "fc" and (_finite_floats(labels, name) % 1).any():
         raise ValueError(
             "Unknown label type: y is continuous, and a classifier needs classes. Use a "
             "regressor, or cut y into classes."
@@ -135,9 +142,10 @@ def _finite_floats(array: np.ndarray, name: str) -> np.ndarray:
     if array.dtype.kind not in "biuf":
         column = from_array(array.ravel(), name)
         if isinstance(column, Codes) or column.time:
+            found = examples_of_text(column) if isinstance(column, Codes) else f"{column.time}s"
             raise ValueError(
-                f"{name} must hold numbers, but it has {array.ravel()[:1].tolist()[0]!r} and the "
-                "like. Convert it to numbers" + (", or use a classifier." if name == "y" else ".")
+                f"{name} must hold numbers, but it has {found}. Convert it to numbers"
+                + (", or use a classifier." if name.split()[0] == "y" else ".")
             )
         array = column.values.reshape(array.shape)
     floats = np.ascontiguousarray(array, dtype=np.float64)
@@ -150,23 +158,43 @@ def _finite_floats(array: np.ndarray, name: str) -> np.ndarray:
     return floats
 
 
-def _object_labels(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _name_of(y: Any) -> str:
+    label = getattr(y, "name", None)
+    return f"y (column {label!r})" if label and isinstance(label, str) else "y"
+
+
+def _is_text(column: Column) -> TypeGuard[Codes]:
+    return isinstance(column, Codes) and all(isinstance(value, str) for value in column.values)
+
+
+def _text_labels(column: Codes, name: str, dtype: Any) -> tuple[np.ndarray, np.ndarray]:
+    if column.codes.min() < 0:
+        raise _missing_error(name, np.sum(column.codes < 0))
+    if column.declared:
+        column = column.without_unused()
+    else:
+        refuse_false_classes(column.values, name)
+    classes, positions = np.unique(np.array(column.values, dtype), return_inverse=True)
+    return classes, positions.astype(np.int32).take(column.codes)
+
+
+def _typed_labels(labels: np.ndarray, name: str) -> np.ndarray:
+    """Python objects, not all text, as an array of numbers."""
     rows = labels.tolist()
-    distinct = set(rows)
+    distinct = list(set(rows))
     if any(map(is_missing, distinct)):
-        raise _missing_error("y", sum(map(is_missing, rows)))
-    if not all(isinstance(label, str) for label in distinct):
-        typed = np.array(rows)
-        if typed.dtype.kind in "biuf":
-            return read_labels(typed, len(rows))
+        raise _missing_error(name, sum(map(is_missing, rows)))
+    typed = np.array(rows)
+    if typed.dtype.kind not in "biuf":
         raise ValueError(
-            f"Unknown label type: y has {listing(list(distinct))}. Make the classes all text or "
+            f"Unknown label type: {name} has {listing(distinct)}. Make the classes all text or "
             "all whole numbers."
         )
-    position_of = {label: code for code, label in enumerate(sorted(distinct))}
-    codes = np.fromiter(map(position_of.__getitem__, rows), np.int32, len(rows))
-    return np.array(list(position_of), dtype=object), codes
+    return typed
 
 
 def _missing_error(name: str, count: object) -> ValueError:
-    return ValueError(f"{name} has {count} missing (NaN) value(s). Drop those rows, or fill them.")
+    return ValueError(
+        f"{name} has {count} missing (NaN) value(s), from empty cells or empty rows. Drop those "
+        "rows, or fill them."
+    )

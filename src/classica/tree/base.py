@@ -22,7 +22,7 @@ def level_counts(schema: Schema) -> np.ndarray:
 def _row_reader(schema: Schema) -> RowReader:
     codings: list[Any] = [None] * schema.n_columns
     for j, levels in schema.levels.items():
-        codings[j] = {value: code for code, value in enumerate(levels.values)}
+        codings[j] = levels.code_of
     for j in schema.times:
         codings[j] = False
     return RowReader(schema.labels, codings)

@@ -1,6 +1,7 @@
 """Model files: a zip archive of model.json and one .npy file for each array."""
 
 import json
+import math
 import os
 import uuid
 import zipfile
@@ -8,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.lib.format import read_array_header_1_0, read_array_header_2_0
 
 import classica
 from classica.errors import DamagedFileError, NewerFormatError
@@ -48,6 +50,9 @@ def read_model(path: FilePath) -> Any:
     with open(path, "rb") as file:
         try:
             with zipfile.ZipFile(file) as archive:
+                stated_size = sum(entry.file_size for entry in archive.infolist())
+                if stated_size > os.fstat(file.fileno()).st_size:
+                    raise ValueError("its contents are larger than the file")
                 document = json.loads(archive.read("model.json"))
                 check_version(document["format"])
                 names = [name for name in archive.namelist() if name.endswith(".npy")]
@@ -55,7 +60,7 @@ def read_model(path: FilePath) -> Any:
             if document["model"]["class"] not in classica.__all__:
                 raise ValueError("it holds no model")
             return Decoder(arrays, []).decode(document["model"])
-        except (NewerFormatError, ImportError):
+        except (NewerFormatError, ImportError, MemoryError):
             raise
         except Exception as error:
             raise DamagedFileError(
@@ -66,7 +71,14 @@ def read_model(path: FilePath) -> Any:
 
 def _read_array(archive: zipfile.ZipFile, name: str) -> np.ndarray:
     with archive.open(name) as entry:
-        array = np.lib.format.read_array(entry, allow_pickle=False)
-        if entry.read(1):  # reaching the end also verifies the checksum
-            raise ValueError(f"{name} is longer than its header says")
-    return array
+        is_short = np.lib.format.read_magic(entry) == (1, 0)
+        read_header = read_array_header_1_0 if is_short else read_array_header_2_0
+        shape, _, dtype = read_header(entry)
+        if dtype.hasobject:
+            raise ValueError(f"{name} holds a pickle")
+        # So nothing large is allocated in vain, and the read reaches the end and its checksum.
+        n_bytes = archive.getinfo(name).file_size - entry.tell()
+        if math.prod(shape) * max(dtype.itemsize, 1) != n_bytes:
+            raise ValueError(f"{name} and its header disagree on its size")
+        entry.seek(0)
+        return np.lib.format.read_array(entry, allow_pickle=False)

@@ -8,6 +8,11 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 
+# Precompiled headers shorten a cold build, but defeat ccache and clang-tidy.
+if(NOT SKBUILD)
+  set(CMAKE_DISABLE_PRECOMPILE_HEADERS ON)
+endif()
+
 if(NOT MSVC)
   # A multiply and an add are fused only where the code says so.
   add_compile_options(-Wall -Wextra -ffp-contract=off -fno-math-errno)
@@ -19,6 +24,7 @@ find_package(pybind11 CONFIG REQUIRED)
 add_subdirectory(cpp/core)
 
 file(GLOB bindings CONFIGURE_DEPENDS cpp/bindings/*.cpp)
-pybind11_add_module(_core NO_EXTRAS OPT_SIZE ${bindings})
+pybind11_add_module(_core NO_EXTRAS ${bindings})
 target_link_libraries(_core PRIVATE classica_core)
+target_precompile_headers(_core PRIVATE <pybind11/numpy.h> <pybind11/pybind11.h> <span>)
 install(TARGETS _core DESTINATION classica)

@@ -16,12 +16,16 @@ list(REMOVE_ITEM sources ${kernels})
 add_library(classica_core STATIC ${sources})
 target_include_directories(classica_core PUBLIC ..)
 target_link_libraries(classica_core PUBLIC Threads::Threads PRIVATE xsimd)
+target_precompile_headers(classica_core PRIVATE
+  <algorithm> <array> <atomic> <bit> <chrono> <cmath> <cstring> <functional> <memory> <numeric>
+  <optional> <span> <stdexcept> <thread> <vector>)
 
 # Compiles every *.simd.cpp for one instruction set.
 function(add_simd_level name level)
   add_library(kernels_${name} OBJECT ${kernels})
   target_include_directories(kernels_${name} PRIVATE ..)
   target_link_libraries(kernels_${name} PRIVATE xsimd)
+  target_precompile_headers(kernels_${name} PRIVATE <xsimd/xsimd.hpp>)
   target_compile_definitions(kernels_${name} PRIVATE CLASSICA_SIMD_LEVEL=${level})
   target_compile_options(kernels_${name} PRIVATE ${ARGN})
   # GCC 12 warns inside its own AVX-512 headers.

@@ -48,7 +48,7 @@ sizes = measured.filter(regex="_(mm|g)$")
 sizes = (sizes - sizes.mean()) / sizes.std()
 
 heading("Body mass: 90% prediction intervals")
-weigher = cl.RandomForestRegressor(min_samples_leaf=5, random_state=0).fit(traits[3:], mass[3:])
+weigher = cl.RandomForestRegressor(random_state=0).fit(traits[3:], mass[3:])
 for actual, (low, high) in zip(mass[:3], weigher.predict_interval(traits[:3]), strict=True):
     print(f"{low:.0f} to {high:.0f} g; it weighs {actual:.0f} g")
 

@@ -137,6 +137,15 @@ def test_intervals_cover_and_follow_the_noise(min_samples_leaf):
     assert np.median((high - low)[~noisy]) == pytest.approx(2 * 1.645, rel=0.2)
 
 
+@pytest.mark.parametrize("forest", [cl.RandomForestRegressor, cl.ExtraTreesRegressor])
+def test_intervals_cover_when_every_tree_finds_the_same_neighbours(forest):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(4000, 1))
+    y = X[:, 0] + rng.normal(size=4000)
+    low, high = forest(random_state=0).fit(X[:1000], y[:1000]).predict_interval(X[1000:], 0.9).T
+    assert np.mean((low <= y[1000:]) & (y[1000:] <= high)) == pytest.approx(0.9, abs=0.04)
+
+
 @pytest.mark.parametrize(("max_samples", "draws"), [(None, 200), (0.25, 50), (30, 30)])
 def test_max_samples(max_samples, draws):
     model = cl.RandomForestRegressor(3, max_samples=max_samples).fit(*friedman(200))

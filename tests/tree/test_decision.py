@@ -129,6 +129,7 @@ def test_a_tampered_tree_is_refused(tmp_path, field, node, value):
         ({"max_features": 1.5}, [1, 2], "max_features must be"),
         ({"criterion": "poisson"}, [-1, 2], "never negative"),
         ({}, [1e200, 0], "Rescale"),
+        ({}, [1e-200, 0], "Rescale"),
     ],
 )
 def test_bad_input_names_its_cause(parameters, y, message):

@@ -49,13 +49,13 @@ struct Nursery {
 
 // One tree at a time, reusing its memory.
 struct alignas(64) Planter {
-  Buffer<uint32_t> draws;
   Buffer<Sample> samples;
   double weight = 0;
   Draft draft;
 
-  void grow(const Nursery& nursery, size_t number, bool in_parallel) {
+  void draw_samples(const Nursery& nursery, size_t number) {
     const Targets& targets = nursery.targets;
+    Buffer<uint32_t> draws;
     nursery.bootstrap.draw(number, draws);
     samples.resize(draws.size() + 1);
     size_t n = 0;
@@ -66,6 +66,11 @@ struct alignas(64) Planter {
       n += draws[row] > 0;
     }
     samples.resize(n);
+  }
+
+  void grow(const Nursery& nursery, size_t number, bool in_parallel) {
+    const Targets& targets = nursery.targets;
+    draw_samples(nursery, number);
     weight = 0;
     for (const Sample& sample : samples) weight += targets.weight(sample);
     require(weight > 0 && std::isfinite(weight), "the weights must have a positive, finite sum");
@@ -73,7 +78,7 @@ struct alignas(64) Planter {
                Random(nursery.forest.seed, number).bits(), in_parallel, draft);
   }
 
-  Tree finish(const Nursery& nursery, size_t number) const {
+  Tree finish(const Nursery& nursery, size_t number) {
     return finish_tree(draft, samples, nursery.features, nursery.targets, nursery.options,
                        Random(nursery.forest.seed + 1, number));
   }

@@ -40,6 +40,7 @@ _FOREST_RULES = {
     "oob_score": FLAG | Rule("a function", callable),
     "max_bins": NONE | integer(2),
 }
+_FEWEST_EFFECTIVE_DRAWS = 16
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -192,6 +193,28 @@ def _checksum(training: TrainingSet) -> int:
     return checksum
 
 
+def _quantiles_of_draws(draws: np.ndarray, levels: np.ndarray) -> np.ndarray:
+    """For each row of draws, the values that a new y falls below with the chances `levels`.
+
+    Of n independent values the k-th is at the level k / (n + 1). Trees often draw the same training
+    row, so n is Kish's effective size of the draws.
+    """
+    draws = np.sort(draws, axis=1)
+    n_draws = draws.shape[1]
+    places = np.arange(n_draws)
+    run_starts = np.maximum.accumulate(places * (np.diff(draws, prepend=np.inf) != 0), axis=1)
+    n_effective = n_draws**2 / (2 * (places - run_starts) + 1).sum(axis=1, keepdims=True)
+    # Equal draws may be mere ties in y, hence the floor.
+    n_effective = np.maximum(n_effective, min(n_draws, _FEWEST_EFFECTIVE_DRAWS))
+    shares = levels + (levels - 0.5) / n_effective
+    positions = np.clip(shares * n_draws - 0.5, 0, n_draws - 1)
+    low, high = (
+        np.take_along_axis(draws, rounded(positions).astype(np.intp), axis=1)
+        for rounded in (np.floor, np.ceil)
+    )
+    return low + positions % 1 * (high - low)
+
+
 def _no_rows_left_out() -> ValueError:
     return ValueError("No row is out of bag. Raise n_estimators or lower max_samples.")
 
@@ -213,8 +236,9 @@ class _ForestRegressor(_Responses, _Forest):
     def predict_quantiles(self, X: Any, quantiles: Any) -> np.ndarray:
         """Quantiles of y given each row, as a quantile forest: rows by quantiles.
 
-        Each tree gives the target of one random training row of the leaf, which is a draw from
-        Meinshausen's (2006) estimate. A quantile q needs well over 1 / min(q, 1 - q) trees.
+        Each tree gives the target of one random training row of the leaf, or of its branch of up
+        to 32 rows, which is a draw from Meinshausen's (2006) estimate. A quantile q
+        needs well over 1 / min(q, 1 - q) trees.
         """
         levels = np.asarray(quantiles, dtype=np.float64)
         if not ((levels >= 0) & (levels <= 1)).all():
@@ -229,13 +253,11 @@ class _ForestRegressor(_Responses, _Forest):
             draws = np.empty(leaves.shape)
             for t, tree in enumerate(self.trees_):
                 draws[:, t] = np.asarray(tree.drawn_targets)[leaves[:, t]]
-            draws.sort(axis=1)
-            # With these plotting positions a new draw falls below quantile q with chance q.
-            parts.append(np.quantile(draws, levels, axis=1, method="weibull").T)
-        return np.concatenate(parts)
+            parts.append(_quantiles_of_draws(draws, levels.ravel()))
+        return np.concatenate(parts).reshape(table.n_rows, *levels.shape)
 
     def predict_interval(self, X: Any, level: float = 0.9) -> np.ndarray:
-        """Rows by (low, high): the central interval that holds a new y with chance `level`."""
+        """Rows by (low, high): the central interval for a new y, at the nominal `level`."""
         real(0, 1, "()").check("level", level)
         return self.predict_quantiles(X, [(1 - level) / 2, (1 + level) / 2])
 

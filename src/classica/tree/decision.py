@@ -142,7 +142,7 @@ def wrap_tree(tree: Tree, ensemble: Any) -> _DecisionTree:
     if isinstance(ensemble, _AveragedTrees):
         shared = model.get_params().keys() & ensemble.get_params().keys()
         model.set_params(**{name: getattr(ensemble, name) for name in shared})
-    vars(model).update(schema_=ensemble.schema_, trees_=[tree])
+    model.schema_, model.trees_ = ensemble.schema_, [tree]
     if tree.by_class:
         model.classes_ = ensemble.classes_
     model._derived = {}

@@ -19,7 +19,7 @@ from classica.tree.base import _TreeModel, level_counts, normalised
 from classica.tree.structure import Tree
 
 _CRITERIA = {"gini": 0, "entropy": 1, "log_loss": 1, "squared_error": 2, "poisson": 3}
-_LARGEST_RESPONSE = 1e145  # so that sums of squares stay finite
+_LARGEST_RESPONSE = 1e145  # so that sums of squares stay finite, and its inverse above zero
 # Whole weights that average more than this are survey weights more often than counts. As repeats
 # they would put every row in every sample, and void the limits on a leaf's rows.
 MOST_MEAN_REPEATS = 10
@@ -225,7 +225,12 @@ class _Responses(RegressorMixin, _AveragedTrees):
 
 
 def check_magnitude(responses: np.ndarray) -> None:
-    if max(responses.max(), -responses.min()) > _LARGEST_RESPONSE:
+    largest = max(responses.max(), -responses.min())
+    if largest > _LARGEST_RESPONSE:
         raise ValueError(
             f"y has values beyond {_LARGEST_RESPONSE:g}, whose squares overflow. Rescale it."
+        )
+    if 0 < largest < 1 / _LARGEST_RESPONSE:
+        raise ValueError(
+            f"y is all below {1 / _LARGEST_RESPONSE:g}, so its squares underflow. Rescale it."
         )

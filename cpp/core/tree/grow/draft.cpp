@@ -76,6 +76,23 @@ double draw_target(std::span<const Sample> samples, const Targets& targets, doub
   return samples.back().target;
 }
 
+// Gives all leaves of a small branch one draw from the whole branch. Otherwise the trees draw from
+// the same few neighbours, and the intervals are far too narrow.
+void pool_draws(const Draft& draft, std::span<const uint32_t> splits, Random& random,
+                std::span<double> drawn) {
+  constexpr uint32_t kMostRows = 32;
+  for (const uint32_t i : splits) {
+    const DraftNode& node = draft.nodes[i];
+    const bool right = random.uniform() * node.weight >= draft.nodes[node.left].weight;
+    drawn[i] = drawn[node.left + right];
+  }
+  for (size_t k = splits.size(); k-- > 0;) {
+    const DraftNode& node = draft.nodes[splits[k]];
+    if (node.end - node.begin <= kMostRows)
+      drawn[node.left] = drawn[node.left + 1] = drawn[splits[k]];
+  }
+}
+
 }  // namespace
 
 void Draft::graft(size_t at, const Draft& branch, const RankedFeatures& features) {
@@ -92,9 +109,8 @@ void Draft::graft(size_t at, const Draft& branch, const RankedFeatures& features
   levels.insert(levels.end(), branch.levels.begin(), branch.levels.end());
 }
 
-Tree finish_tree(const Draft& draft, std::span<const Sample> samples,
-                 const RankedFeatures& features, const Targets& targets, const TreeOptions& options,
-                 Random random) {
+Tree finish_tree(Draft& draft, std::span<const Sample> samples, const RankedFeatures& features,
+                 const Targets& targets, const TreeOptions& options, Random random) {
   const size_t n_nodes = draft.nodes.size();
   Tree tree;
   tree.nodes.resize(n_nodes);
@@ -102,33 +118,32 @@ Tree finish_tree(const Draft& draft, std::span<const Sample> samples,
   if (options.keep_row_counts) tree.n_rows.resize(n_nodes);
   if (options.keep_drawn_targets) tree.drawn_targets.resize(n_nodes);
 
-  // Leaves, then splits: two lists spare a branch that could not be predicted.
-  Buffer<uint32_t> leaves(n_nodes + 1), splits(n_nodes + 1);
-  size_t n_leaves = 0, n_splits = 0;
+  // Leaves from the front and splits from the back spare a branch that could not be predicted.
+  Buffer<uint32_t> order(n_nodes);
+  size_t n_leaves = 0;
   for (uint32_t i = 0; i < n_nodes; ++i) {
-    leaves[n_leaves] = splits[n_splits] = i;
+    order[n_leaves] = order[n_nodes - 1 - (i - n_leaves)] = i;
     n_leaves += draft.nodes[i].left == 0;
-    n_splits += draft.nodes[i].left != 0;
   }
 
-  std::vector<Totals> totals(n_nodes);
   const auto summarise = targets.by_class() ? summarise_classes : summarise_responses;
-  for (const uint32_t i : std::span(leaves).first(n_leaves)) {
-    const auto own =
-        samples.subspan(draft.nodes[i].begin, draft.nodes[i].end - draft.nodes[i].begin);
-    totals[i] = summarise(own, targets, tree, tree.nodes[i]);
+  for (const uint32_t i : std::span(order).first(n_leaves)) {
+    DraftNode& leaf = draft.nodes[i];
+    const auto own = samples.subspan(leaf.begin, leaf.end - leaf.begin);
+    const Totals totals = summarise(own, targets, tree, tree.nodes[i]);
+    leaf.weight = totals.weight;
+    leaf.gain = totals.loss;
     if (options.keep_drawn_targets) {
-      tree.drawn_targets[i] = draw_target(own, targets, random.uniform() * totals[i].weight);
+      tree.drawn_targets[i] = draw_target(own, targets, random.uniform() * totals.weight);
     }
     if (options.keep_row_counts) {
       for (const Sample& sample : own) tree.n_rows[i] += targets.rows(sample);
     }
   }
-  while (n_splits > 0) {
-    const uint32_t i = splits[--n_splits];
-    const DraftNode& node = draft.nodes[i];
-    const double left = totals[node.left].weight, right = totals[node.left + 1].weight;
-    totals[i] = {left + right, node.gain};
+  const auto splits = std::span(order).subspan(n_leaves);  // children first
+  for (const uint32_t i : splits) {
+    DraftNode& node = draft.nodes[i];
+    const double left = draft.nodes[node.left].weight, right = draft.nodes[node.left + 1].weight;
     if (options.keep_row_counts)
       tree.n_rows[i] = tree.n_rows[node.left] + tree.n_rows[node.left + 1];
     if (const RankedColumn& column = features[node.feature]; column.is_categorical) {
@@ -136,18 +151,20 @@ Tree finish_tree(const Draft& draft, std::span<const Sample> samples,
       tree.nodes[i] =
           tree.categorical(node.feature, column.codes.missing_code, {levels + 1, levels[0]});
     } else {
-      const bool missing_right = (node.missing == MissingSide::kRight) |
-                                 ((node.missing == MissingSide::kHeavier) & (right >= left));
+      const bool missing_right = node.saw_missing ? node.missing_right : right >= left;
       tree.nodes[i] = Node::numeric(node.feature, node.threshold, missing_right);
-      tree.nodes[i].test |= node.missing == MissingSide::kHeavier ? 0 : Node::kSawMissing;
+      tree.nodes[i].test |= node.saw_missing ? Node::kSawMissing : 0;
     }
     tree.nodes[i].child = node.left - i;
+    node.weight = left + right;
   }
+  if (options.keep_drawn_targets) pool_draws(draft, splits, random, tree.drawn_targets);
 
-  for (const Totals& node : totals) tree.loss += node.loss;
+  for (const DraftNode& node : draft.nodes) tree.loss += node.gain;
   for (size_t i = 0; i < n_nodes; ++i) {
-    tree.stats[i] = {static_cast<float>(std::clamp<double>(totals[i].weight, FLT_MIN, FLT_MAX)),
-                     static_cast<float>(tree.loss > 0 ? totals[i].loss / tree.loss : 0)};
+    tree.stats[i] = {
+        static_cast<float>(std::clamp<double>(draft.nodes[i].weight, FLT_MIN, FLT_MAX)),
+        static_cast<float>(tree.loss > 0 ? draft.nodes[i].gain / tree.loss : 0)};
   }
   tree.values.shrink_to_fit();
   tree.sets.shrink_to_fit();

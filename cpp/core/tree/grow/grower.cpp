@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <array>
+#include <mutex>
 #include <queue>
+#include <utility>
 
 #include "core/runtime/parallel.h"
 #include "core/tree/grow/splitter.h"
@@ -80,8 +82,8 @@ class Grower {
     }
   }
 
-  // Splits the large nodes level by level, then grows the branches below them side by side.
-  void in_parallel(Bud root, const RankedFeatures& features, Draft& draft) const {
+  // Splits the large nodes level by level, and returns the buds below them.
+  std::vector<Bud> grow_trunk(Bud root, const RankedFeatures& features, Draft& draft) const {
     const size_t branch_size = std::max<size_t>(samples_.size() / 128, 1024);
     std::vector<Bud> level{root}, branches;
     while (!level.empty()) {
@@ -92,17 +94,27 @@ class Grower {
       }
       level = split_level(large, features, draft);
     }
-    std::vector<Draft> grown(branches.size());
-    parallel_for(context_, branches.size(), [&](size_t k, int worker) {
-      Draft branch{{draft.nodes[branches[k].node]}, {}};
-      depth_first({0, branches[k].depth, branches[k].seed, branches[k].constant}, team_[worker],
-                  branch);
-      grown[k] = std::move(branch);
+    return branches;
+  }
+
+  // Grows the branches side by side. They join the draft in order, each as soon as it can.
+  void grow_branches(std::span<const Bud> buds, const RankedFeatures& features,
+                     Draft& draft) const {
+    std::vector<Draft> branches;
+    branches.reserve(buds.size());
+    for (const Bud& bud : buds) branches.push_back({{draft.nodes[bud.node]}, {}});
+    std::vector<bool> is_grown(buds.size());
+    size_t next = 0;
+    std::mutex joining;
+    parallel_for(context_, buds.size(), [&](size_t k, int worker) {
+      Draft branch = std::move(branches[k]);  // away from its neighbours' cache lines
+      depth_first({0, buds[k].depth, buds[k].seed, buds[k].constant}, team_[worker], branch);
+      const std::lock_guard lock(joining);
+      branches[k] = std::move(branch);
+      for (is_grown[k] = true; next < buds.size() && is_grown[next]; ++next) {
+        draft.graft(buds[next].node, std::exchange(branches[next], {}), features);
+      }
     });
-    size_t n_nodes = draft.nodes.size();
-    for (const Draft& branch : grown) n_nodes += branch.nodes.size();
-    draft.nodes.reserve(n_nodes);
-    for (size_t k = 0; k < branches.size(); ++k) draft.graft(branches[k].node, grown[k], features);
   }
 
  private:
@@ -118,8 +130,8 @@ class Grower {
     node.left = left;
     const uint32_t begin = node.begin, middle = begin + static_cast<uint32_t>(n_left),
                    end = node.end;
-    draft.nodes.push_back({.begin = begin, .end = middle});
-    draft.nodes.push_back({.begin = middle, .end = end});
+    draft.nodes.emplace_back(begin, middle);
+    draft.nodes.emplace_back(middle, end);
     return children_of(bud, left);
   }
 
@@ -173,22 +185,27 @@ void grow_draft(const Context& context, const RankedFeatures& features, const Ta
                 const TreeOptions& options, std::span<Sample> samples, double tree_weight,
                 uint64_t seed, bool in_parallel, Draft& draft) {
   std::vector<Splitter> team;
-  const int n_splitters = in_parallel ? context.threads() : 1;
-  team.reserve(n_splitters);
-  for (int k = 0; k < n_splitters; ++k)
-    team.emplace_back(context, features, targets, options, tree_weight);
+  const auto with_new_team = [&] {
+    team.clear();
+    const int n_splitters = in_parallel ? context.threads() : 1;
+    for (int k = 0; k < n_splitters; ++k)
+      team.emplace_back(context, features, targets, options, tree_weight);
+    return Grower(context, options, samples, team);
+  };
 
-  draft.nodes.assign(1, {.end = static_cast<uint32_t>(samples.size())});
+  draft.nodes.assign(1, DraftNode(0, static_cast<uint32_t>(samples.size())));
   draft.levels.clear();
-  const Grower grower(context, options, samples, team);
   const Bud root{0, 0, seed};
-  if (options.max_leaves) {
-    grower.best_first(root, draft);
-  } else if (in_parallel) {
-    grower.in_parallel(root, features, draft);
-  } else {
-    grower.depth_first(root, team[0], draft);
-  }
+  if (options.max_leaves) return with_new_team().best_first(root, draft);
+
+  // Room that is never used costs no memory, and spares the copies of a growing vector.
+  const size_t most_leaves = size_t{1} << std::min<size_t>(options.max_depth, 24);
+  draft.nodes.reserve(2 * std::min(samples.size(), most_leaves));
+  const Grower grower = with_new_team();
+  if (!in_parallel) return grower.depth_first(root, team[0], draft);
+  const std::vector<Bud> buds = grower.grow_trunk(root, features, draft);
+  // A new team drops the trunk's scratch memory, which is far more than the branches need.
+  with_new_team().grow_branches(buds, features, draft);
 }
 
 }  // namespace classica::tree

@@ -177,9 +177,8 @@ size_t Splitter::make(const Split& split, std::span<Sample> samples, DraftNode& 
   });
   const int32_t below = cut - static_cast<int32_t>(gap_below);
   const int32_t above = cut + 1 + static_cast<int32_t>(gap_above);
-  node.missing = range.high != missing ? MissingSide::kHeavier
-                 : split.missing_left  ? MissingSide::kLeft
-                                       : MissingSide::kRight;
+  node.saw_missing = range.high == missing;
+  node.missing_right = !split.missing_left;
   node.threshold = cut < range.low    ? -HUGE_VAL  // only missing values go left
                    : above == missing ? HUGE_VAL   // only missing values go right
                    : options_.random_cuts

@@ -17,6 +17,14 @@ def as_regression(data: Data) -> Data:
     return replace(data, y=data.y.astype(np.float64), task="regression")
 
 
+def is_shirt(data: Data) -> Data:
+    return replace(data, y=(data.y == 6).astype(np.int64), task="binary")
+
+
+def is_positive(data: Data) -> Data:
+    return replace(data, y=(data.y > 0).astype(np.int64), task="binary")
+
+
 def standardised(data: Data) -> Data:
     X, y = data.X - data.X.mean(axis=0), data.y - data.y.mean()
     return replace(data, X=X / X.std(axis=0), y=y, task="regression")
@@ -54,6 +62,7 @@ def as_counts(data: Data) -> Data:
 
 
 words = datasets.generated("words", "binary", 50_000, _words).map(as_counts)
+fashion_20k = datasets.fashion.rows(20_000)
 
 
 def coefs_of(model: Any) -> np.ndarray:
@@ -128,12 +137,6 @@ def scikit_learn_path(data: Data) -> Call:
     return Call(lambda: lasso_path(data.X, data.y, alphas=data.extras["alphas"])[1])
 
 
-def celer_path(data: Data) -> Call:
-    from celer import celer_path
-
-    return Call(lambda: celer_path(data.X, data.y, "lasso", alphas=data.extras["alphas"])[1])
-
-
 def adelie_path(threads: int) -> Setup:
     def setup(data: Data) -> Call:
         import adelie
@@ -197,7 +200,8 @@ def lasso(group: str, name: str, data: Dataset, eps: float, target: float) -> Wo
         "adelie": adelie_path(1),
         "adelie (threads)": adelie_path(CORES),
     }
-    contenders |= {"celer": celer_path} if target > 1 else {"scikit-learn": scikit_learn_path}
+    if target == 1:  # on wide data it is many times slower
+        contenders["scikit-learn"] = scikit_learn_path
     quality = Quality("Objective", path_objective, SLACK, "adelie")
     data = data.map(standardised).map(with_alphas(eps))
     return Workload(group, name, data, contenders, quality, target, warm_up_rows=100)
@@ -224,7 +228,7 @@ def logistic(name: str, data: Dataset, *peers: str) -> Workload:
     return Workload("Logistic", name, data, contenders, quality)
 
 
-def sparse_logistic(name: str, data: Dataset) -> Workload:
+def lasso_logistic(name: str, data: Dataset) -> Workload:
     contenders = {
         "classica": estimator("classica", "LogisticRegression", C=1.0, l1_ratio=1),
         "scikit-learn (liblinear)": scikit_learn("liblinear", l1_ratio=1),
@@ -249,7 +253,6 @@ FAMILY = Family(
     peers={
         "adelie": ["--no-deps adelie", "ipython"],
         "aoclda": ["aoclda"],
-        "celer": ["celer"],
         "glum": ["glum"],
         "intelex": ["scikit-learn-intelex"],
         "scikit-learn": ["scikit-learn"],
@@ -258,7 +261,8 @@ FAMILY = Family(
     notes=(
         "Quality is the training objective. Logistic regression has `C=1`. A path has 100 "
         "penalties on standardised columns, down to 0.01 of the largest on wide data and 0.001 on "
-        "tall data. `words` is generated: a sparse matrix of 50,000 documents by 100,000 words."
+        "tall data. `fashion` is float32, which the peers multiply in and classica sums in float64. "
+        "`words` is generated: a sparse matrix of 50,000 documents by 100,000 words."
     ),
     workloads=[
         least_squares("one-hot", datasets.one_hot),
@@ -266,7 +270,7 @@ FAMILY = Family(
         least_squares("diamonds", datasets.diamonds),
         least_squares("fashion-50", datasets.fashion_50),
         least_squares("cps_wages", datasets.TABLES["cps_wages"].codes()),
-        least_squares("fashion, 20,000 rows", datasets.fashion.rows(20_000)),
+        least_squares("fashion, 20,000 rows", fashion_20k),
         lasso("Lasso path, wide", "wide", datasets.wide, 0.01, 2),
         lasso("Lasso path, wide", "wide, 200 rows", datasets.wide.rows(200), 0.01, 2),
         lasso("Lasso path, tall", "one-hot", datasets.one_hot, 0.001, 1),
@@ -276,8 +280,12 @@ FAMILY = Family(
         logistic("crashes", datasets.TABLES["crashes"].codes(), NEWTON, "glum"),
         logistic("marital, five classes", datasets.TABLES["marital"].codes(), NEWTON),
         logistic("fashion-50, ten classes", datasets.fashion_50, NEWTON_CG),
+        logistic("fashion, 20,000 rows, shirts", fashion_20k.map(is_shirt), NEWTON, NEWTON_CG),
+        logistic("fashion, 5,000 rows, ten classes", datasets.fashion.rows(5000), NEWTON_CG),
+        logistic("wide", datasets.wide.map(is_positive), NEWTON_CG),
+        lasso_logistic("wide, L1", datasets.wide.map(is_positive)),
         logistic("words", words, NEWTON_CG, LBFGS, LIBLINEAR),
-        sparse_logistic("words, L1", words),
+        lasso_logistic("words, L1", words),
         summary("least squares, one-hot", datasets.one_hot.map(as_regression), squared_error),
         summary("logistic, one-hot", datasets.one_hot, logistic_objective),
     ],

@@ -20,8 +20,8 @@ Enum named(std::span<const char* const> names, const std::string& name) {
 class BoundDesign {
  public:
   // `dense` has 1-D and 2-D arrays. `blocks` has tuples, each a kind of block and its arguments.
-  BoundDesign(size_t rows, const py::list& dense, const py::list& blocks)
-      : rows_(rows), design(rows, columns_of(dense), blocks_of(blocks)) {}
+  BoundDesign(size_t rows, const py::list& dense, const py::list& blocks, const py::list& splines)
+      : rows_(rows), design(rows, columns_of(dense), blocks_of(blocks), splines_of(splines)) {}
 
   // One value for each row and output, or null for None.
   const double* per_row(const py::object& values, size_t outputs = 1) const {
@@ -58,14 +58,43 @@ class BoundDesign {
     return columns;
   }
 
+  DenseColumn column_of(const py::object& array) {
+    std::vector<DenseColumn> columns;
+    append_columns(array.cast<py::array>(), columns);
+    require(columns.size() == 1, "expected one column");
+    return columns[0];
+  }
+
+  // Each is (margins, codes or None, levels, factor or None); a margin is (x, knots, pieces).
+  std::vector<Spline> splines_of(const py::list& descriptions) {
+    std::vector<Spline> splines;
+    for (const py::handle description : descriptions) {
+      const auto given = description.cast<py::tuple>();
+      Spline spline{{}, {}, given[2].cast<uint16_t>(), per_row(given[3])};
+      if (spline.levels > 0) spline.codes = column_of(given[1]);
+      for (const py::handle item : given[0]) {
+        const auto margin = item.cast<py::tuple>();
+        const auto knots = margin[1].cast<Array<double>>(),
+                   pieces = margin[2].cast<Array<double>>();
+        require(
+            knots.size() >= 2 && knots.size() <= 1000 && pieces.size() == 16 * (knots.size() + 1),
+            "expected a polynomial for each piece of a spline");
+        owners_.append(py::make_tuple(given, knots, pieces));
+        spline.margins.push_back(
+            {column_of(margin[0]), knots.data(), span_of(knots).size(), pieces.data()});
+      }
+      require(!spline.margins.empty() && spline.margins.size() <= 3,
+              "expected one to three margins");
+      splines.push_back(std::move(spline));
+    }
+    return splines;
+  }
+
   std::unique_ptr<Block> block_of(const py::tuple& block) {
     const auto kind = block[0].cast<std::string>();
     owners_.append(block);
     if (kind == "coded") {
-      std::vector<DenseColumn> codes;
-      append_columns(block[1].cast<py::array>(), codes);
-      require(codes.size() == 1, "expected one column of codes");
-      return coded_block(codes[0], block[2].cast<uint32_t>(), per_row(block[3]));
+      return coded_block(column_of(block[1]), block[2].cast<uint32_t>(), per_row(block[3]));
     }
     require(kind == "sparse", "unknown kind of block");
     return with_float_type(block[1].attr("data").cast<py::array>(), [&]<class T>(T) {
@@ -109,7 +138,7 @@ py::tuple entries_of(const BoundDesign& self, size_t first, size_t count) {
 
 void bind_design(py::module_& module) {
   py::class_<BoundDesign>(module, "Design")
-      .def(py::init<size_t, const py::list&, const py::list&>())
+      .def(py::init<size_t, const py::list&, const py::list&, const py::list&>())
       .def("entries", &entries_of)
       .def("set_shift",
            [](BoundDesign& self, const Array<double>& shift) {
@@ -176,9 +205,10 @@ void bind_design(py::module_& module) {
       });
 }
 
-Family family_of(const std::string& distribution, const std::string& link, double parameter) {
+Family family_of(const std::string& distribution, const std::string& link, double parameter,
+                 bool observed) {
   return {named<Distribution>(kDistributionNames, distribution), named<Link>(kLinkNames, link),
-          parameter};
+          parameter, observed};
 }
 
 }  // namespace

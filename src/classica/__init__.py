@@ -23,6 +23,8 @@ _EXPORTS = {
         "RandomForestRegressor",
     ],
     "errors": ["DamagedFileError", "NewerFormatError", "SeparationWarning", "UnseenLevelWarning"],
+    "linear.gam.estimators": ["GAM", "GAMClassifier"],
+    "linear.glm.estimator": ["GLM"],
     "linear.lasso": ["ElasticNet", "Lasso", "lasso_path"],
     "linear.lasso_cv": ["ElasticNetCV", "LassoCV"],
     "linear.logistic": ["LogisticRegression"],
@@ -66,6 +68,9 @@ if TYPE_CHECKING:
     from classica.errors import NewerFormatError as NewerFormatError
     from classica.errors import SeparationWarning as SeparationWarning
     from classica.errors import UnseenLevelWarning as UnseenLevelWarning
+    from classica.linear.gam.estimators import GAM as GAM
+    from classica.linear.gam.estimators import GAMClassifier as GAMClassifier
+    from classica.linear.glm.estimator import GLM as GLM
     from classica.linear.lasso import ElasticNet as ElasticNet
     from classica.linear.lasso import Lasso as Lasso
     from classica.linear.lasso import lasso_path as lasso_path

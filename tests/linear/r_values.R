@@ -15,13 +15,7 @@ d$spend <- round(10 + eta + rnorm(20)[d$shop] / 2 + rnorm(n) * d$age / 40, 3)
 d$buys <- rbinom(n, 1, plogis(eta))
 d$plan <- c("a", "b", "c")[max.col(cbind(0, eta, -eta / 2) - log(-log(matrix(runif(3 * n), n))))]
 
-json <- function(x) {
-  if (is.list(x)) {
-    return(paste0("{\n", paste0('"', names(x), '": ', sapply(x, json), collapse = ",\n"), "\n}"))
-  }
-  items <- if (is.character(x)) paste0('"', x, '"') else sprintf("%.12g", x)
-  if (length(x) == 1) items else paste0("[", paste(items, collapse = ","), "]")
-}
+source("json.R")
 errors <- function(v) sqrt(diag(v))
 coefficients_of <- function(fit) {
   table <- coef(summary(fit))

@@ -106,13 +106,16 @@ template std::unique_ptr<Block> sparse_block(SparseView<float>);
 template std::unique_ptr<Block> sparse_block(SparseView<double>);
 
 Design::Design(size_t rows, std::vector<DenseColumn> dense,
-               std::vector<std::unique_ptr<Block>> blocks)
+               std::vector<std::unique_ptr<Block>> blocks, std::vector<Spline> splines)
     : rows_(rows),
       width_(1 + dense.size()),
       dense_(std::move(dense)),
       shift_(round_up(dense_.size(), kPanel<float>)),
       blocks_(std::move(blocks)),
+      splines_(std::move(splines)),
       row_major_(side_by_side(dense_)) {
+  for (const Spline& spline : splines_) width_ += spline.width();
+  first_block_column_ = width_;
   for (const auto& block : blocks_) width_ += block->width();
   require(width_ < std::numeric_limits<int32_t>::max(), "the model has too many columns");
 }

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "core/data/matrix.h"
+#include "core/linear/splines.h"
 #include "core/linear/tile.h"
 #include "core/runtime/buffer.h"
 
@@ -38,14 +39,16 @@ template <class T>
 std::unique_ptr<Block> sparse_block(SparseView<T> matrix);
 
 // A matrix that is never formed. Its columns are a constant 1, the dense columns less their shift,
-// and then the blocks. The caller owns the data.
+// the splines, and then the blocks. The caller owns the data.
 class Design {
  public:
-  Design(size_t rows, std::vector<DenseColumn> dense, std::vector<std::unique_ptr<Block>> blocks);
+  Design(size_t rows, std::vector<DenseColumn> dense, std::vector<std::unique_ptr<Block>> blocks,
+         std::vector<Spline> splines);
 
   size_t rows() const { return rows_; }
   size_t dense_width() const { return dense_.size(); }
-  size_t first_block_column() const { return 1 + dense_.size(); }
+  size_t first_block_column() const { return first_block_column_; }
+  const std::vector<Spline>& splines() const { return splines_; }
   size_t width() const { return width_; }
   const std::vector<std::unique_ptr<Block>>& blocks() const { return blocks_; }
   DenseColumns dense() const { return {dense_.data(), shift_.data(), dense_.size(), row_major_}; }
@@ -61,10 +64,11 @@ class Design {
   Upcoming memory_of(size_t first_row, size_t rows) const;
 
  private:
-  size_t rows_, width_;
+  size_t rows_, width_, first_block_column_ = 0;
   std::vector<DenseColumn> dense_;
   std::vector<double> shift_;
   std::vector<std::unique_ptr<Block>> blocks_;
+  std::vector<Spline> splines_;
   bool row_major_;
 };
 

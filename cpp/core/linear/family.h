@@ -13,16 +13,31 @@ namespace classica::linear {
 class Design;
 struct Sums;
 
-enum class Distribution { kGaussian, kBinomial, kMultinomial };
-enum class Link { kIdentity, kLogit };
+enum class Distribution {
+  kGaussian,
+  kBinomial,
+  kMultinomial,
+  kPoisson,
+  kNegativeBinomial,
+  kGamma,
+  kInverseGaussian,
+  kTweedie
+};
+enum class Link { kIdentity, kLogit, kLog, kProbit, kCloglog, kInverse, kInverseSquared, kSqrt };
 // In the same orders.
-constexpr const char* kDistributionNames[] = {"gaussian", "binomial", "multinomial"};
-constexpr const char* kLinkNames[] = {"identity", "logit"};
+constexpr const char* kDistributionNames[] = {
+    "gaussian",          "binomial", "multinomial",      "poisson",
+    "negative_binomial", "gamma",    "inverse_gaussian", "tweedie"};
+constexpr const char* kLinkNames[] = {"identity", "logit",           "log", "probit", "cloglog",
+                                      "inverse",  "inverse_squared", "sqrt"};
 
+// A mean that the distribution cannot have gives a deviance of NaN.
 struct Family {
   Distribution distribution;
   Link link;
-  double parameter;  // of the distribution, if it has one
+  double parameter;  // the negative binomial's shape, or the Tweedie power (over 1, and not 2)
+  // The observed information in place of Fisher's.
+  bool observed;
 };
 
 // What is observed in each row. Null weights are ones, and a null offset is zeros.

@@ -47,7 +47,8 @@ class Worker {
         coefs_(coefs),
         height_(tile_height(design, plan)),
         columns_(design.dense_width()),
-        per_row_((plan.n_predictors + plan.n_vectors + plan.n_grams) * kTileRows, 1.0) {
+        per_row_((plan.n_predictors + plan.n_vectors + plan.n_grams) * kTileRows, 1.0),
+        splines_(design.splines(), 1 + columns_) {
     const size_t panel_stride = (round_up(std::min(height_, design.rows()), 16) + 1) * kPanel<T>;
     const size_t size = ceil_div(columns_, kPanel<T>) * panel_stride;
     values_.assign(size * (plan.n_grams > 0 && !plan.unit_weights ? 2 : 1), 0);
@@ -66,6 +67,7 @@ class Worker {
       if (presence && std::all_of(presence, presence + count, std::logical_not{})) continue;
       if (columns_ > 0) kernels_.load(design_.dense(), first, tile_);
       if (has_blocks()) entries_ = reader_.read(design_, first, count);
+      splines_.read(first, count);
       if (plan_.transform != Transform::kNone) transform();
       upcoming_ = design_.memory_of(first + height_, height_);
       if constexpr (kExact) predict(predictors);
@@ -110,6 +112,7 @@ class Worker {
       std::fill_n(out + k * kTileRows, round_up(rows, 8), plan_.coefs[k * design_.width()]);
     }
     if (!coefs_) return;
+    splines_.add_predictions(coefs_, stride, count, out);
     if (columns_ > 0)
       row_kernels_.add_predictions(tile_, coefs_ + 1, stride, count, out, upcoming_);
     const auto [starts, indices, values] = entries_;
@@ -129,6 +132,7 @@ class Worker {
   }
 
   void add_products(const double* vectors, size_t count, double* out, size_t stride) {
+    splines_.add_products(vectors, count, out, stride);
     const auto [starts, indices, values] = entries_;
     for (size_t k = 0; k < count; ++k) {
       const double* vector = vectors + k * kTileRows;
@@ -153,8 +157,9 @@ class Worker {
     if (!plan_.unit_weights) kernels_.weigh(tile_, weights, weighted_);
     kernels_.add_gram(tile_, weighted_, gram + stride + 1, stride, upcoming_);
     if constexpr (kExact) {
-      if (!has_blocks()) return;
       const DenseTile<double> weighted{weighted_, tile_.rows, columns_, tile_.panel_stride};
+      splines_.add_gram(weights, weighted, entries_, first, gram, stride);
+      if (!has_blocks()) return;
       row_kernels_.add_crossed(weighted, entries_, gram + first * stride + 1, stride);
       const auto [starts, indices, values] = entries_;
       for (size_t r = 0; r < tile_.rows; ++r) {
@@ -175,6 +180,7 @@ class Worker {
   const double* coefs_;  // padded to the layout's stride; null if only the constant's is not zero
   size_t height_, columns_;
   Buffer<double> per_row_;
+  SplineReader splines_;
   Buffer<T> values_;
   DenseTile<T> tile_{};
   T* weighted_;
@@ -203,6 +209,7 @@ size_t chunk_height(const Design& design, const Plan& plan, const Layout& layout
   int64_t counts[64] = {};
   for (const auto& block : design.blocks()) block->count(0, sampled, counts);
   double filled = 8 + static_cast<double>(design.dense_width());
+  for (const Spline& spline : design.splines()) filled += 8.0 * spline.runs();
   for (size_t r = 0; r < sampled; ++r) filled += 4.0 * counts[r] / sampled;
   const double per_row =
       filled * (1 + plan.n_predictors + plan.n_vectors + plan.n_grams * filled / 16);

@@ -10,12 +10,19 @@ _Sums = tuple[np.ndarray, np.ndarray, np.ndarray]
 _Solved = tuple[np.ndarray, float, int, bool]
 
 class Family:
-    def __init__(self, distribution: str, link: str, parameter: float, /) -> None: ...
+    def __init__(
+        self, distribution: str, link: str, parameter: float, observed: bool, /
+    ) -> None: ...
     def describe(self, y: np.ndarray, eta: np.ndarray, /) -> np.ndarray: ...
 
 class Design:
     def __init__(
-        self, rows: int, dense: list[np.ndarray], blocks: list[tuple[Any, ...]], /
+        self,
+        rows: int,
+        dense: list[np.ndarray],
+        blocks: list[tuple[Any, ...]],
+        splines: list[tuple[Any, ...]],
+        /,
     ) -> None: ...
     def entries(self, first: int, count: int, /) -> tuple[np.ndarray, np.ndarray, np.ndarray]: ...
     def set_shift(self, shift: np.ndarray, /) -> None: ...

@@ -78,7 +78,7 @@ class _LinearModel(Predictor):
             names = self._learn_table(X, check=False).schema.names
         else:
             names = [str(label) for label in labels]
-        formula = Formula.parse(self.formula, [name for name in names if name not in aside])
+        formula = self._parse_formula([name for name in names if name not in aside])
         _require_columns(formula.columns, names)
         declared = _declared_names(self.categorical_features, labels or names)
         declared = [n for n in declared + formula.declared_categorical if n in formula.columns]
@@ -93,6 +93,10 @@ class _LinearModel(Predictor):
         self.schema_ = table.schema
         formula.learn(table)
         return table, y, _name_of(y, formula.response)
+
+    def _parse_formula(self, available: list[str]) -> Formula:
+        assert self.formula is not None
+        return Formula.parse(self.formula, available)
 
     def _response(self, X: Any, y: Any) -> Any:
         """y, or if that is None, the left side of the formula."""

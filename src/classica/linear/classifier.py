@@ -47,6 +47,23 @@ def winners(eta: np.ndarray, threshold: float) -> np.ndarray:
     return eta.argmax(axis=1) if eta.ndim == 2 else (eta > special.logit(threshold)).astype(np.intp)
 
 
+def check_threshold(threshold: float, classes: np.ndarray) -> None:
+    THRESHOLD.check("threshold", threshold)
+    if threshold != 0.5 and len(classes) > 2:
+        raise ValueError("threshold applies to two classes only. Leave it at 0.5.")
+
+
+def positions_among(fitted: np.ndarray, y: Any, table: Table, lenient: bool = False) -> np.ndarray:
+    """Each label's position among a fit's classes, or -1 in a row without weight or if lenient."""
+    classes, codes = read_labels(y, table.n_rows)
+    known = fitted.tolist()
+    codes = np.array([known.index(c) if c in known else -1 for c in classes.tolist()])[codes]
+    counted = codes if table.weights is None else codes[table.weights > 0]
+    if (counted < 0).any() and not lenient:
+        raise ValueError(f"y has classes that the fit lacked; it had {listing(known)}.")
+    return codes
+
+
 class _Classifier(ClassifierMixin, _ExplainedModel):
     _has_dispersion = False
 
@@ -76,13 +93,8 @@ class _Classifier(ClassifierMixin, _ExplainedModel):
     def predict(self, X: Any) -> np.ndarray:
         """The most probable class; of two, the second where its probability is over `threshold`."""
         eta = self.decision_function(X)
-        self._check_threshold()
+        check_threshold(self.threshold, self.classes_)
         return self.classes_[winners(eta, self.threshold)]
-
-    def _check_threshold(self) -> None:
-        THRESHOLD.check("threshold", self.threshold)
-        if self.threshold != 0.5 and len(self.classes_) > 2:
-            raise ValueError("threshold applies to two classes only. Leave it at 0.5.")
 
     def _learn_classes(self, y: Any, table: Table) -> np.ndarray:
         """Set `classes_`, to those that have weight. Returns each row's position among them."""
@@ -104,7 +116,7 @@ class _Classifier(ClassifierMixin, _ExplainedModel):
                 f"y has only one class, {classes.tolist()[0]!r}. A classifier needs two or more."
             )
         self.classes_ = classes
-        self._check_threshold()
+        check_threshold(self.threshold, self.classes_)
         return codes
 
     def _coded_likelihood(self, table: Table, codes: np.ndarray, design: Design) -> Likelihood:
@@ -119,12 +131,7 @@ class _Classifier(ClassifierMixin, _ExplainedModel):
         return MultinomialLikelihood(design, MULTINOMIAL, y, weights)
 
     def _likelihood(self, table: Table, y: Any, design: Design) -> Likelihood:
-        classes, codes = read_labels(y, table.n_rows)
-        known = self.classes_.tolist()
-        codes = np.array([known.index(c) if c in known else -1 for c in classes.tolist()])[codes]
-        counted = codes if table.weights is None else codes[table.weights > 0]
-        if (counted < 0).any() and self.class_factors_ is None:
-            raise ValueError(f"y has classes that the fit lacked; it had {listing(known)}.")
+        codes = positions_among(self.classes_, y, table, self.class_factors_ is not None)
         return self._coded_likelihood(table, codes, design)
 
     def _keep(

@@ -1,6 +1,7 @@
 """Puts the core's thread pool under threadpoolctl's control, and keeps BLAS out of its way."""
 
 import threading
+from contextlib import ContextDecorator
 from functools import cached_property
 
 import threadpoolctl
@@ -27,7 +28,7 @@ class _PoolController(threadpoolctl.LibController):
 threadpoolctl.register(_PoolController)
 
 
-class _SerialBlas:
+class _SerialBlas(ContextDecorator):
     """A context in which BLAS has one thread.
 
     Its idle threads spin for a long while, so one small call slows every pass of our pool that

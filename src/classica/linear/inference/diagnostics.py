@@ -24,13 +24,20 @@ from classica.linear.solvers.likelihood import BINOMIAL, GAUSSIAN, Likelihood
 _CHANCE = 1e-3  # of a false finding, for each kind
 
 
-def diagnose(rows: Likelihood, coefs: np.ndarray, terms: list[Term], are_counts: bool) -> Findings:
+def diagnose(
+    rows: Likelihood,
+    coefs: np.ndarray,
+    terms: list[Term],
+    are_counts: bool,
+    penalty: np.ndarray | None = None,
+) -> Findings:
+    """`penalty` is the diagonal of a quadratic one, which keeps its columns in check."""
     positions = np.arange(rows.design.n_rows)
     if rows.weights is not None and not rows.weights.all():
         positions = np.flatnonzero(rows.weights)
         rows = rows.take(positions)
     _require_rows(len(positions), rows.design.width)
-    fit = Residuals(rows, coefs, are_counts, positions)
+    fit = Residuals(rows, coefs, are_counts, positions, penalty)
     findings = Findings(_collinearity(fit, terms))
     if fit.at.deviance.sum() <= 1e-24 * (fit.at.mean**2).sum():
         return findings  # the residuals are rounding errors

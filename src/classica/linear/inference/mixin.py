@@ -167,10 +167,14 @@ class _ExplainedModel(_LinearModel):
         evidence, counts = self.evidence_, self.evidence_.counts
         are_counts = weights == "counts" or (weights is None and not counts.fractional)
         n = counts.weight if are_counts else counts.rows
-        df = np.nan if evidence.factor is None else n - evidence.factor.rank
+        df = np.nan if evidence.factor is None else n - self._model_df()
         if not self._has_dispersion:
             return Scale(are_counts, n, df, 1.0, np.inf)
         return Scale(are_counts, n, df, evidence.pearson / df if df > 0 else np.nan, df)
+
+    def _model_df(self) -> float:
+        assert self.evidence_.factor is not None
+        return self.evidence_.factor.rank
 
     def _reported(self, vectors: np.ndarray) -> np.ndarray:
         """Each row, from shifted coefficients to raw ones, less those of any reference class."""

@@ -7,6 +7,7 @@ import numpy as np
 from classica.linear.matrix.factor import Factor
 from classica.linear.matrix.terms import Term, located
 from classica.linear.solvers.likelihood import Likelihood
+from classica.linear.solvers.penalty import Penalty
 
 _MOST_ROWS_SEARCHED = 20_000
 _MOST_TERMS_SEARCHED = 100
@@ -16,10 +17,15 @@ class Residuals:
     """A one-output fit, row by row. `positions` are the rows' places in the user's data."""
 
     def __init__(
-        self, rows: Likelihood, coefs: np.ndarray, are_counts: bool, positions: np.ndarray
+        self,
+        rows: Likelihood,
+        coefs: np.ndarray,
+        are_counts: bool,
+        positions: np.ndarray,
+        penalty: np.ndarray | None = None,
     ) -> None:
         self.rows, self.coefs, self.positions = rows, coefs, positions
-        self.are_counts = are_counts
+        self.are_counts, self.penalty = are_counts, penalty
         self.weights = np.ones(len(positions)) if rows.weights is None else rows.weights
         self.eta = rows.predictor(coefs)
         self.at = rows.family.at(rows.y, self.eta)
@@ -29,7 +35,7 @@ class Residuals:
         self.precisions = np.ones(len(positions)) if are_counts else self.weights
         spread = np.sqrt(np.maximum(self.at.variance, np.finfo(float).tiny) / self.precisions)
         self.pearson = (rows.y - self.at.mean) / spread
-        self.gram = rows.design.gram(self.working)
+        self.gram = Penalty(penalty).added_to(rows.design.gram(self.working))
         self.factor = Factor.of(self.gram, rows.design.context)
 
     def sample(self) -> "Residuals":
@@ -37,7 +43,11 @@ class Residuals:
             return self
         chosen = np.sort(np.random.default_rng(0).choice(len(self.eta), _MOST_ROWS_SEARCHED, False))
         return Residuals(
-            self.rows.take(chosen), self.coefs, self.are_counts, self.positions[chosen]
+            self.rows.take(chosen),
+            self.coefs,
+            self.are_counts,
+            self.positions[chosen],
+            self.penalty,
         )
 
     def directions(self, terms: list[Term]) -> Iterator[tuple[Term | None, np.ndarray]]:

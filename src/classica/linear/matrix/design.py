@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from classica._core import Context, linear
-from classica.linear.matrix.parts import Block, Dense, Part, RowSet, SparseRows
+from classica.linear.matrix.parts import Block, Dense, Part, RowSet, SparseRows, Splines
 
 _SAMPLED_ROWS = 31
 _SPOTS = (np.arange(_SAMPLED_ROWS) + 0.5) / _SAMPLED_ROWS
@@ -51,7 +51,7 @@ class Design:
         rows = self.typical_rows(weights)
         shift = np.zeros(self.width)
         shift[self._dense_columns] = self._core.medians(rows)
-        for part, columns in self._spans():
+        for part, columns in self.spans():
             if isinstance(part, SparseRows):
                 sample = part.matrix[rows]
                 full = np.flatnonzero(np.bincount(sample.indices) > _SAMPLED_ROWS // 2)
@@ -92,7 +92,7 @@ class Design:
         sums = self._core.cross_products(
             self.context, weights, np.atleast_2d(vectors), False, False
         )
-        products = sums[1][:, self._columns]
+        products = self._contracted(sums[1])[:, self._columns]
         return products[0] if vectors.ndim == 1 else products
 
     def column_sums(
@@ -101,7 +101,7 @@ class Design:
         kind: Literal["value", "square", "absolute", "nonzero"] = "value",
     ) -> np.ndarray:
         """Each column's weighted sum of its values, or of a function of them."""
-        return self._core.column_sums(self.context, weights, kind)[self._columns]
+        return self._contracted(self._core.column_sums(self.context, weights, kind))[self._columns]
 
     def gram(self, weights: np.ndarray | None = None, float32_products: bool = False) -> np.ndarray:
         """X'WX, summed in float64. Products in float32 take half the time, and keep 6 digits."""
@@ -122,10 +122,12 @@ class Design:
         totals, scores, grams = self._core.measure(
             self.context, family, y, weights, offset, self._to_core(coefs), with_information
         )
-        return totals, scores[:, self._columns], self._from_core(grams)
+        return totals, self._contracted(scores)[:, self._columns], self._from_core(grams)
 
     def matrix(self, rows: slice = slice(None)) -> Any:
         """Consecutive rows as a float64 array, or as a CSR array if the design has blocks."""
+        if self._splines:
+            return self.take(rows).predict(np.eye(self.width))
         first, stop, _ = rows.indices(self.n_rows)
         dense = np.column_stack([np.ones(stop - first), *(values[rows] for values in self._dense)])
         dense[:, 1:] -= self.shift[self._dense_columns]
@@ -145,17 +147,17 @@ class Design:
         columns = self.columns(positions[positions >= self.intercept])
         return Design([Dense(columns.T)], self.n_rows, self.context, self.intercept)
 
-    def _spans(self) -> Iterator[tuple[Part, slice]]:
+    def spans(self) -> Iterator[tuple[Part, slice]]:
         start = int(self.intercept)
         for part in self.parts:
             yield part, slice(start, start + part.width)
             start += part.width
 
     def _compile(self) -> None:
-        """The core has the constant, all dense columns, and then all columns of each block."""
+        """The core has the constant, the dense columns, the splines, and then the other blocks."""
         self._dense: list[np.ndarray] = []
         dense_columns, blocks = [np.arange(0)], []
-        for part, span in self._spans():
+        for part, span in self.spans():
             columns = np.arange(span.start, span.stop)
             if isinstance(part, Dense):
                 self._dense.append(part.values)
@@ -173,7 +175,7 @@ class Design:
         self._core_width = 1 + len(self._dense_columns)
         positions[self._dense_columns] = np.arange(1, self._core_width)
         self._blocks: list[tuple[Block, slice]] = []
-        for block, columns in blocks:
+        for block, columns in sorted(blocks, key=lambda pair: not isinstance(pair[0], Splines)):
             positions[columns] = self._core_width + block.kept
             self._blocks.append(
                 (block, slice(self._core_width, self._core_width + block.core_width))
@@ -182,7 +184,9 @@ class Design:
         first = 1 - self.intercept
         in_order = not blocks or np.array_equal(positions, np.arange(first, self._core_width))
         self._columns = slice(first, None) if in_order else positions
-        self._core = linear.Design(self.n_rows, self._dense, [b.for_core() for b, _ in blocks])
+        self._splines = [(b, span) for b, span in self._blocks if isinstance(b, Splines)]
+        described, count = [block.for_core() for block, _ in self._blocks], len(self._splines)
+        self._core = linear.Design(self.n_rows, self._dense, described[count:], described[:count])
 
     def _to_core(self, coefs: np.ndarray) -> np.ndarray:
         spread = np.zeros((1 if coefs.ndim == 1 else len(coefs), self._core_width))
@@ -191,7 +195,14 @@ class Design:
             block.complete(spread[:, columns])
         return spread
 
+    def _contracted(self, sums: np.ndarray) -> np.ndarray:
+        """Turns the sums of B-splines, along the last axis, into those of their basis, in place."""
+        for block, columns in self._splines:
+            sums[..., columns][..., : block.width] = sums[..., columns] @ block.basis
+        return sums
+
     def _from_core(self, grams: np.ndarray) -> np.ndarray:
+        self._contracted(self._contracted(grams).swapaxes(1, 2))
         if isinstance(self._columns, slice):
             return grams[:, self._columns, self._columns]
         return grams[:, self._columns[:, None], self._columns]

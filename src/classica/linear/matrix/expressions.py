@@ -58,20 +58,28 @@ _TREATMENTS = ("Treatment", "contr.treatment")
 _QUOTED = re.compile(r"""("[^"]*"|'[^']*')|`([^`]*)`""")
 
 
+def parse_term(text: str) -> ast.expr:
+    """The syntax tree, in which a name in backquotes is Q("name")."""
+    if len(text) > _LONGEST:
+        raise ValueError(f"A term of the formula is over {_LONGEST} characters long.")
+    source = _QUOTED.sub(lambda found: found[1] or f"Q({found[2]!r})", text)
+    try:
+        return ast.parse(source.strip(), mode="eval").body
+    except (SyntaxError, RecursionError, MemoryError) as error:
+        raise ValueError(f"The formula's term {text!r} is not a valid expression.") from error
+
+
 class Expression:
     def __init__(self, text: str) -> None:
         self.text = text
         self.columns: list[str] = []
-        if len(text) > _LONGEST:
-            raise ValueError(f"A term of the formula is over {_LONGEST} characters long.")
-        source = _QUOTED.sub(lambda found: found[1] or f"Q({found[2]!r})", text)
+        self._root = parse_term(text)
         try:
-            self._root = ast.parse(source.strip(), mode="eval").body
             self.is_categorical = _function_name(self._root) == "C"
             self.reference = self._read_categorical() if self.is_categorical else None
             self._check(self._root)
-        except (SyntaxError, RecursionError, MemoryError) as error:
-            raise ValueError(f"The formula's term {text!r} is not a valid expression.") from error
+        except RecursionError as error:
+            raise ValueError(f"The formula's term {text!r} is nested too deeply.") from error
 
     @property
     def column(self) -> str | None:

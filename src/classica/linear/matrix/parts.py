@@ -123,6 +123,39 @@ class Coded(Block):
             along[..., -1] = along[..., :-1] @ of_levels
 
 
+@dataclass
+class Splines(Block):
+    """The products of some columns' cubic B-splines, times `basis`; see core/linear/splines.h."""
+
+    margins: list[tuple[np.ndarray, np.ndarray, np.ndarray]]  # a column, its knots and pieces
+    basis: np.ndarray  # core_width x width
+    codes: np.ndarray | None = None  # each of `levels`, and then any other code, has its own copy
+    levels: int = 0
+    factor: np.ndarray | None = None  # float64; multiplies each row
+
+    @property
+    def core_width(self) -> int:
+        return (self.levels + 1) * math.prod(len(knots) + 2 for _, knots, _ in self.margins)
+
+    @property
+    def kept(self) -> np.ndarray:
+        return np.arange(self.basis.shape[1])
+
+    def for_core(self) -> tuple[Any, ...]:
+        return (self.margins, self.codes, self.levels, self.factor)
+
+    def take(self, rows: RowSet) -> Self:
+        return replace(
+            self,
+            margins=[(x[rows], knots, pieces) for x, knots, pieces in self.margins],
+            codes=None if self.codes is None else self.codes[rows],
+            factor=None if self.factor is None else np.ascontiguousarray(self.factor[rows]),
+        )
+
+    def complete(self, coefs: np.ndarray) -> None:
+        coefs[:] = coefs[:, : self.width] @ self.basis.T
+
+
 Part = Dense | Block
 
 

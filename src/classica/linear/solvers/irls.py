@@ -34,18 +34,23 @@ def irls(
     tol: float = INFERENCE_TOLERANCE,
     free: np.ndarray | None = None,
     stop: Callable[[Iterate], bool] | None = None,
+    retune: Callable[[np.ndarray, Statistics], Penalty] | None = None,
 ) -> Solution:
     """Minimise the penalised deviance, until a step promises less than `tol` of the objective.
 
     Only the positions in `free` move, and of those, none that is aliased at the start. A step is
     halved until it lowers the objective, so a family refuses a predictor by a deviance of NaN.
     `stop` sees each step before it is taken, and may end the fit as not converged.
+    `retune` chooses the penalty anew before each step.
     """
     coefs, statistics = start, measure(start, True)
     require_finite(statistics)
     objective = penalty.objective(coefs, statistics)
     for n_iter in range(1, max_iter + 1):
         assert statistics.information is not None
+        if retune is not None:
+            penalty = retune(coefs, statistics)
+            objective = penalty.objective(coefs, statistics)
         hessian = penalty.added_to(statistics.information)
         descent = statistics.score - penalty.pull(coefs)
         if penalty.l1 is None:
@@ -80,7 +85,13 @@ def _search(
         coefs = at.coefs + length * at.step
         statistics = measure(coefs, halvings == 0)
         objective = penalty.objective(coefs, statistics)
-        if objective <= at.objective - 1e-4 * length * at.decrement + noise:
+        # Where rounding hides a small gain, the slope still shows it (Hager and Zhang 2005).
+        has_levelled = (
+            penalty.l1 is None
+            and objective <= at.objective + 1e-6 * abs(at.objective)
+            and abs((statistics.score - penalty.pull(coefs)) @ at.step) <= at.decrement / 2
+        )
+        if has_levelled or objective <= at.objective - 1e-4 * length * at.decrement + noise:
             statistics = statistics if halvings == 0 else measure(coefs, True)
             if np.isfinite(statistics.score).all():
                 return coefs, statistics, objective

@@ -33,9 +33,10 @@ class Family:
     distribution: str
     link: str
     parameter: float = 0.0
+    observed: bool = False  # the observed information, for Newton's method, in place of Fisher's
 
     def compiled(self) -> linear.Family:
-        return linear.Family(self.distribution, self.link, self.parameter)
+        return linear.Family(self.distribution, self.link, self.parameter, self.observed)
 
     def at(self, y: np.ndarray, eta: np.ndarray) -> Pointwise:
         return Pointwise(*self.compiled().describe(y, eta))

@@ -2,6 +2,7 @@
 
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from scipy import special
@@ -14,7 +15,7 @@ from classica.linear.solvers.gradient_descent import Schedule, gradient_descent,
 from classica.linear.solvers.irls import INFERENCE_TOLERANCE, irls
 from classica.linear.solvers.likelihood import Likelihood
 from classica.linear.solvers.penalty import Penalty, Solution, require_finite
-from classica.linear.solvers.separation import SeparationWatch, one_sided_columns
+from classica.linear.solvers.separation import SeparationWatch, class_margins, one_sided_columns
 from classica.linear.solvers.working_set import by_working_sets
 from classica.runtime.threads import serial_blas
 
@@ -74,7 +75,7 @@ class LogisticSolver:
         by_newton = self.schedule is None and self._takes_newton(MOST_GRAM_COLUMNS)
         if not by_newton and (direction := one_sided_columns(rows, self.n_classes)).any():
             return direction
-        watch = SeparationWatch(rows, by_newton)
+        watch = SeparationWatch(partial(class_margins, rows), by_newton)
         if by_newton:
             with self._blas():
                 solution = self._newton(self.start, Penalty(), INFERENCE_TOLERANCE, free, watch)
@@ -87,7 +88,7 @@ class LogisticSolver:
                 )
             if watch.direction is None and len(self.start) <= MOST_GRAM_COLUMNS:
                 # A first-order method cannot tell slow progress from separation, but Newton's can.
-                watch = SeparationWatch(rows, True)
+                watch = SeparationWatch(partial(class_margins, rows), True)
                 irls(rows.measure, solution.coefs, Penalty(), design.context, free=free, stop=watch)
                 solution = with_factor(rows, solution, free)
         return solution if watch.direction is None else watch.direction

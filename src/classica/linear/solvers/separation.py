@@ -1,5 +1,7 @@
 """Separation: when some direction splits the classes, no finite estimate exists."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from classica.linear.matrix.design import Design
@@ -27,12 +29,13 @@ class SeparationWatch:
     length, and line up with a direction that hurts no row.
     """
 
-    def __init__(self, rows: Likelihood, follows_newton: bool) -> None:
-        self.rows, self.follows_newton = rows, follows_newton
+    def __init__(
+        self, margins: Callable[[np.ndarray], tuple[float, float]], follows_newton: bool
+    ) -> None:
+        self._margins, self.follows_newton = margins, follows_newton
         self.direction: np.ndarray | None = None
         self._iterates = 0
         self._first_objective = self._last_decrement = np.inf
-        self._present = slice(None) if rows.weights is None else rows.weights > 0
 
     def __call__(self, at: Iterate) -> bool:
         self._iterates += 1
@@ -50,15 +53,17 @@ class SeparationWatch:
                 self.direction = at.step
         return self.direction is not None
 
-    def _margins(self, coefs: np.ndarray) -> tuple[float, float]:
-        """The least and the most by which a row's own class leads another."""
-        eta, y = self.rows.predictor(coefs)[self._present], self.rows.y[self._present]
-        if eta.ndim == 1:
-            margins = eta * (2 * y - 1)
-        else:
-            is_own = y[:, None] == np.arange(eta.shape[1])
-            margins = (eta[is_own][:, None] - eta)[~is_own]
-        return margins.min(), margins.max()
+
+def class_margins(rows: Likelihood, coefs: np.ndarray) -> tuple[float, float]:
+    """The least and the most by which a row's own class leads another."""
+    present = slice(None) if rows.weights is None else rows.weights > 0
+    eta, y = rows.predictor(coefs)[present], rows.y[present]
+    if eta.ndim == 1:
+        margins = eta * (2 * y - 1)
+    else:
+        is_own = y[:, None] == np.arange(eta.shape[1])
+        margins = (eta[is_own][:, None] - eta)[~is_own]
+    return margins.min(), margins.max()
 
 
 def one_sided_columns(rows: Likelihood, n_classes: int) -> np.ndarray:

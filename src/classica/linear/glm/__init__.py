@@ -1,0 +1,1 @@
+"""Generalised linear models, and what additive models share with them."""

@@ -9,11 +9,13 @@ set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 
 # Precompiled headers shorten a cold build, but defeat ccache and clang-tidy.
-if(NOT SKBUILD)
+if(NOT SKBUILD AND NOT DEFINED CMAKE_DISABLE_PRECOMPILE_HEADERS)
   set(CMAKE_DISABLE_PRECOMPILE_HEADERS ON)
 endif()
 
-if(NOT MSVC)
+if(MSVC)
+  add_compile_options(/bigobj /utf-8 /Zc:preprocessor /wd4068)  # 4068: GCC's pragmas
+else()
   # A multiply and an add are fused only where the code says so.
   add_compile_options(-Wall -Wextra -ffp-contract=off -fno-math-errno)
 endif()

@@ -2,11 +2,15 @@ find_package(Threads REQUIRED)
 
 find_package(xsimd 14 QUIET)
 if(NOT xsimd_FOUND)
-  execute_process(
-    COMMAND "${Python_EXECUTABLE}" -c "import pythran; print(pythran.get_include())"
-    OUTPUT_VARIABLE xsimd_headers OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+  if(NOT CLASSICA_XSIMD_HEADERS)
+    execute_process(
+      COMMAND "${Python_EXECUTABLE}" -c "import pythran; print(pythran.get_include())"
+      OUTPUT_VARIABLE CLASSICA_XSIMD_HEADERS OUTPUT_STRIP_TRAILING_WHITESPACE
+      COMMAND_ERROR_IS_FATAL ANY)
+    cmake_path(CONVERT "${CLASSICA_XSIMD_HEADERS}" TO_CMAKE_PATH_LIST CLASSICA_XSIMD_HEADERS)
+  endif()
   add_library(xsimd INTERFACE IMPORTED)
-  target_include_directories(xsimd INTERFACE "${xsimd_headers}")
+  target_include_directories(xsimd INTERFACE "${CLASSICA_XSIMD_HEADERS}")
 endif()
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)

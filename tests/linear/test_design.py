@@ -50,6 +50,7 @@ def test_products_equal_those_of_the_expanded_matrix(layout, shape, with_codes):
     close(design.gram(), full.T @ full)
     close(design.gram(weights), full.T * weights @ full)
     close(design.products(vectors, weights), vectors * weights @ full)
+    close(design.products(vectors[0]), vectors[0] @ full)
     close(design.predict(coefs), full @ coefs.T)
     close(design.column_sums(weights, "square"), weights @ full**2)
     close(design.take(np.arange(0, n, 2)).predict(coefs[0]), full[::2] @ coefs[0])

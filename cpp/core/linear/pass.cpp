@@ -4,6 +4,7 @@
 #include <bit>
 #include <cmath>
 
+#include "core/linear/long_rows.h"
 #include "core/linear/wide_pass.h"
 #include "core/runtime/errors.h"
 #include "core/runtime/parallel.h"
@@ -33,7 +34,12 @@ size_t tile_height(const Design& design, const Plan& plan) {
   if (columns <= 8) return design.blocks().empty() ? kTileRows : 128;
   if (columns <= (plan.unit_weights ? 24 : 16)) return 128;
   if (plan.n_grams > 0 && columns > 96) return plan.float32_products ? 192 : 128;
-  return columns <= 512 ? 64 : columns <= 2048 ? 32 : 16;
+  return columns <= 512 ? 64 : columns <= 1024 ? 32 : columns <= 2048 ? 16 : 8;
+}
+
+bool reads_in_place(const Design& design, const Plan& plan) {
+  return design.dense().row_major && design.dense_width() >= 64 && plan.n_grams == 0 &&
+         plan.n_predictors <= 1 && plan.n_vectors <= 1 && plan.transform == Transform::kNone;
 }
 
 // One thread's scratch, and its work on a tile.
@@ -50,7 +56,7 @@ class Worker {
         per_row_((plan.n_predictors + plan.n_vectors + plan.n_grams) * kTileRows, 1.0),
         splines_(design.splines(), 1 + columns_) {
     const size_t panel_stride = (round_up(std::min(height_, design.rows()), 16) + 1) * kPanel<T>;
-    const size_t size = ceil_div(columns_, kPanel<T>) * panel_stride;
+    const size_t size = in_place_ ? 0 : ceil_div(columns_, kPanel<T>) * panel_stride;
     values_.assign(size * (plan.n_grams > 0 && !plan.unit_weights ? 2 : 1), 0);
     tile_ = {values_.data(), 0, columns_, panel_stride};
     weighted_ = values_.data() + (values_.size() - size);
@@ -65,7 +71,8 @@ class Worker {
       const size_t count = tile_.rows = std::min(height_, end - first);
       const double* presence = plan_.presence ? plan_.presence + first : nullptr;
       if (presence && std::all_of(presence, presence + count, std::logical_not{})) continue;
-      if (columns_ > 0) kernels_.load(design_.dense(), first, tile_);
+      first_ = first;
+      if (columns_ > 0 && !in_place_) kernels_.load(design_.dense(), first, tile_);
       if (has_blocks()) entries_ = reader_.read(design_, first, count);
       splines_.read(first, count);
       if (plan_.transform != Transform::kNone) transform();
@@ -113,8 +120,11 @@ class Worker {
     }
     if (!coefs_) return;
     splines_.add_predictions(coefs_, stride, count, out);
-    if (columns_ > 0)
+    if (in_place_) {
+      long_rows_.add_predictions(design_.dense(), first_, rows, coefs_ + 1, out);
+    } else if (columns_ > 0) {
       row_kernels_.add_predictions(tile_, coefs_ + 1, stride, count, out, upcoming_);
+    }
     const auto [starts, indices, values] = entries_;
     for (size_t k = 0; k < count && has_blocks(); ++k) {
       const double* coefs = coefs_ + k * stride + design_.first_block_column();
@@ -143,7 +153,10 @@ class Worker {
         for (int64_t e = starts[r]; e < starts[r + 1]; ++e) sums[indices[e]] += factor * values[e];
       }
     }
-    if constexpr (kExact) {
+    if (in_place_) {
+      if (count == 0) return;
+      long_rows_.add_products(design_.dense(), first_, tile_.rows, vectors, out + 1, upcoming_);
+    } else if constexpr (kExact) {
       kernels_.add_products(tile_, vectors, count, out + 1, stride, upcoming_);
     } else if (count > 0) {
       float narrow[kTileRows];
@@ -174,8 +187,11 @@ class Worker {
 
   const TileKernels<T>& kernels_ = simd::kernels<TileKernels<T>>();
   const RowKernels& row_kernels_ = simd::kernels<RowKernels>();
+  const LongRowKernels& long_rows_ = simd::kernels<LongRowKernels>();
   const Design& design_;
   const Plan& plan_;
+  const bool in_place_ = reads_in_place(design_, plan_);
+  size_t first_ = 0;  // the tile's first row
   const Layout& layout_;
   const double* coefs_;  // padded to the layout's stride; null if only the constant's is not zero
   size_t height_, columns_;
@@ -270,7 +286,9 @@ void unpack_gram(const double* packed, size_t stride, size_t width, double* out)
 }  // namespace
 
 Sums run_pass(const Context& context, const Design& design, const Plan& plan) {
-  if (suits_wide_pass(design, plan)) return run_wide_pass(context, design, plan);
+  if (suits_wide_pass(design, plan) && !reads_in_place(design, plan)) {
+    return run_wide_pass(context, design, plan);
+  }
   const Layout layout(design, plan);
   const size_t width = design.width();
   require(plan.n_grams == 0 || width < (1 << 17), "too many columns for a Gram matrix");

@@ -25,7 +25,7 @@ class Strips {
   Upcoming memory_of(size_t strip, size_t rows) const {
     if (strip + 1 >= count() || rows * width_ > 32'000) return {};
     const DenseColumn &first = dense_.columns[strip * width_], &next = (&first)[width_];
-    const auto *begin = static_cast<const char*>(first.data);
+    const auto* begin = static_cast<const char*>(first.data);
     const char* end = begin + rows * width_ * (first.is_float32 ? 4 : 8);
     return first.stride == 1 && next.data == end ? Upcoming{begin, end} : Upcoming{};
   }
@@ -65,7 +65,7 @@ Buffer<double> padded_slopes(const Design& design, const Plan& plan, size_t stri
 bool suits_wide_pass(const Design& design, const Plan& plan) {
   const size_t columns = design.dense_width();
   const bool reads_twice = plan.n_predictors > 0 && plan.n_vectors > 0;
-  return columns > (reads_twice && design.dense().row_major ? 4096 : 512) &&
+  return columns > 512 && !(reads_twice && design.dense().row_major) &&
          design.width() == 1 + columns && plan.n_grams == 0 && plan.transform == Transform::kNone;
 }
 

@@ -137,24 +137,21 @@ def scikit_learn_path(data: Data) -> Call:
     return Call(lambda: lasso_path(data.X, data.y, alphas=data.extras["alphas"])[1])
 
 
-def adelie_path(threads: int) -> Setup:
-    def setup(data: Data) -> Call:
-        import adelie
+def adelie_path(data: Data) -> Call:
+    import adelie
 
-        def run() -> Any:
-            return adelie.grpnet(
-                adelie.matrix.dense(np.asfortranarray(data.X), n_threads=threads),
-                adelie.glm.gaussian(data.y),
-                lmda_path=data.extras["alphas"],
-                intercept=False,
-                early_exit=False,
-                progress_bar=False,
-                n_threads=threads,
-            )
+    def run() -> Any:
+        return adelie.grpnet(
+            adelie.matrix.dense(np.asfortranarray(data.X), n_threads=CORES),
+            adelie.glm.gaussian(data.y),
+            lmda_path=data.extras["alphas"],
+            intercept=False,
+            early_exit=False,
+            progress_bar=False,
+            n_threads=CORES,
+        )
 
-        return Call(run, lambda state: state.betas.toarray().T)
-
-    return setup
+    return Call(run, lambda state: state.betas.toarray().T)
 
 
 def our_summary(data: Data) -> Call:
@@ -195,14 +192,10 @@ def least_squares(name: str, data: Dataset) -> Workload:
 
 
 def lasso(group: str, name: str, data: Dataset, eps: float, target: float) -> Workload:
-    contenders = {
-        "classica": our_path,
-        "adelie": adelie_path(1),
-        "adelie (threads)": adelie_path(CORES),
-    }
-    if target == 1:  # on wide data it is many times slower
-        contenders["scikit-learn"] = scikit_learn_path
-    quality = Quality("Objective", path_objective, SLACK, "adelie")
+    """adelie is many times slower than scikit-learn on tall data, and faster on wide data."""
+    peers = {"scikit-learn": scikit_learn_path} if target == 1 else {"adelie": adelie_path}
+    contenders = {"classica": our_path, **peers}
+    quality = Quality("Objective", path_objective, SLACK, *peers)
     data = data.map(standardised).map(with_alphas(eps))
     return Workload(group, name, data, contenders, quality, target, warm_up_rows=100)
 
@@ -219,7 +212,6 @@ def logistic(name: str, data: Dataset, *peers: str) -> Workload:
         "scikit-learn (newton-cholesky)": scikit_learn("newton-cholesky"),
         "scikit-learn (newton-cg)": scikit_learn("newton-cg", tol=1e-5),
         "scikit-learn (lbfgs)": scikit_learn("lbfgs"),
-        "scikit-learn (liblinear)": scikit_learn("liblinear"),
         "glum": fit(glum),
     }
     contenders = {"classica": estimator("classica", "LogisticRegression", C=1.0)}
@@ -246,7 +238,7 @@ def summary(name: str, data: Dataset, loss: Callable[[Data, Any], float]) -> Wor
 
 
 NEWTON, LBFGS = "scikit-learn (newton-cholesky)", "scikit-learn (lbfgs)"
-NEWTON_CG, LIBLINEAR = "scikit-learn (newton-cg)", "scikit-learn (liblinear)"
+NEWTON_CG = "scikit-learn (newton-cg)"
 
 FAMILY = Family(
     title="linear models",
@@ -280,11 +272,11 @@ FAMILY = Family(
         logistic("crashes", datasets.TABLES["crashes"].codes(), NEWTON, "glum"),
         logistic("marital, five classes", datasets.TABLES["marital"].codes(), NEWTON),
         logistic("fashion-50, ten classes", datasets.fashion_50, NEWTON_CG),
-        logistic("fashion, 20,000 rows, shirts", fashion_20k.map(is_shirt), NEWTON, NEWTON_CG),
+        logistic("fashion, 20,000 rows, shirts", fashion_20k.map(is_shirt), NEWTON),
         logistic("fashion, 5,000 rows, ten classes", datasets.fashion.rows(5000), NEWTON_CG),
         logistic("wide", datasets.wide.map(is_positive), NEWTON_CG),
         lasso_logistic("wide, L1", datasets.wide.map(is_positive)),
-        logistic("words", words, NEWTON_CG, LBFGS, LIBLINEAR),
+        logistic("words", words, NEWTON_CG),
         lasso_logistic("words, L1", words),
         summary("least squares, one-hot", datasets.one_hot.map(as_regression), squared_error),
         summary("logistic, one-hot", datasets.one_hot, logistic_objective),

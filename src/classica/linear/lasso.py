@@ -81,6 +81,9 @@ def lasso_path(
 
 
 class _PathModel(_Regressor):
+    dual_gap_: float | np.ndarray
+    n_iter_: int | list[int]
+
     def _keep_paths(
         self,
         rows: Likelihood,

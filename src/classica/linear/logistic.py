@@ -162,9 +162,9 @@ class LogisticRegression(_Classifier):
     ) -> tuple[Solution, str]:
         """The fit where no estimate exists, and why. No direction means too many columns."""
         rows = solver.rows
-        squares = typical_squares(rows.design, rows.weights, rows.total_weight)
+        squares = typical_squares(rows)
         # The penalty is as strong as one row, whatever the scale of fractional weights.
-        counts = Counts.of(rows.weights, rows.design.n_rows)
+        counts = rows.reduce(lambda chunk: Counts.of(chunk.weights, chunk.design.n_rows))
         row_weight = counts.weight / counts.rows if counts.fractional else 1
         solution = solver.penalised(Penalty(np.tile(squares * row_weight, solver.blocks)))
         names = self.layout_.names(self.schema_)

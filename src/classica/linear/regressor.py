@@ -72,7 +72,7 @@ class _Regressor(RegressorMixin, _ExplainedModel):
                 "df_residual": df,
             }
             if (slopes := n - df - intercept) > 0:
-                statistic = (sst - sse) / slopes / scale.dispersion
+                statistic = float((sst - sse) / slopes / scale.dispersion)
                 p_value = special.fdtrc(slopes, df, statistic)
                 if wald.is_robust:
                     _, statistic, p_value = wald.test(np.arange(intercept, len(wald.estimate)))

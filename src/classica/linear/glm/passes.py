@@ -15,7 +15,7 @@ from classica.linear.glm.families import saturated, saturated_binomial
 from classica.linear.matrix.design import Design
 from classica.linear.matrix.parts import Splines
 from classica.linear.solvers.first_order import Standardiser, inner
-from classica.linear.solvers.likelihood import Family, Likelihood, Statistics
+from classica.linear.solvers.likelihood import GAUSSIAN, Family, Likelihood, Statistics
 from classica.linear.solvers.separation import typical_squares
 
 
@@ -82,7 +82,7 @@ class RowPasses:
         return Standardiser.of(self.design, self.weights)
 
     def typical_squares(self) -> np.ndarray:
-        squares = typical_squares(self.design, self.weights, self.response_sums()[0])
+        squares = typical_squares(self.likelihood(GAUSSIAN))
         for part, columns in self.design.spans():
             if isinstance(part, Splines):
                 squares[columns] = 1  # as their values at the knots have

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from classica.linear.matrix.factor import MOST_GRAM_COLUMNS, Factor
-from classica.linear.solvers.likelihood import Family, Likelihood
+from classica.linear.solvers.likelihood import Family, Rows
 from classica.linear.solvers.penalty import Solution
 from classica.state import saveable
 
@@ -65,7 +65,7 @@ class Evidence:
     @classmethod
     def of(
         cls,
-        rows: Likelihood,
+        rows: Rows,
         solution: Solution,
         counts: Counts,
         null_deviance: Any,

@@ -9,7 +9,7 @@ import numpy as np
 from classica.linear.matrix.factor import MOST_GRAM_COLUMNS, Factor
 from classica.linear.solvers.first_order import Standardiser, inner
 from classica.linear.solvers.irls import Iterate
-from classica.linear.solvers.likelihood import Likelihood
+from classica.linear.solvers.likelihood import Likelihood, Rows
 from classica.linear.solvers.penalty import Penalty, Solution, require_finite
 from classica.rules import NONE, POSITIVE, integer, one_of
 from classica.runtime.seeds import seed_from
@@ -108,7 +108,7 @@ def gradient_descent(
     return Solution(coefs, statistics, max(len(history), 1), converged, history=np.array(history))
 
 
-def with_factor(rows: Likelihood, solution: Solution, free: np.ndarray | None = None) -> Solution:
+def with_factor(rows: Rows, solution: Solution, free: np.ndarray | None = None) -> Solution:
     """Adds what inference needs to an unpenalised first-order solution, where that is sound."""
     size = solution.coefs.shape[-1]
     if not solution.converged or size > MOST_GRAM_COLUMNS:

@@ -76,6 +76,9 @@ class Rows(Protocol):
         """That of any chunk. Only its width, intercept, shift and context hold for all."""
 
     @property
+    def family(self) -> Family: ...
+
+    @property
     def total_weight(self) -> float: ...
 
     def measure(self, coefs: np.ndarray, with_information: bool) -> Statistics: ...

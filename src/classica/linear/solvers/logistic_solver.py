@@ -1,23 +1,21 @@
 """Chooses and runs a solver for a binary or multinomial logistic likelihood."""
 
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 from scipy import special
 
-from classica.linear.matrix.factor import MOST_GRAM_COLUMNS, Factor
+from classica.linear.matrix.factor import MOST_GRAM_COLUMNS, Factor, blas_for
 from classica.linear.solvers.curvature import SampledCurvature
 from classica.linear.solvers.first_order import Standardiser, inner, lbfgs
 from classica.linear.solvers.firth import firth_measure
 from classica.linear.solvers.gradient_descent import Schedule, gradient_descent, with_factor
 from classica.linear.solvers.irls import INFERENCE_TOLERANCE, irls
-from classica.linear.solvers.likelihood import Likelihood
+from classica.linear.solvers.likelihood import Likelihood, Rows
 from classica.linear.solvers.penalty import Penalty, Solution, require_finite
 from classica.linear.solvers.separation import SeparationWatch, class_margins, one_sided_columns
 from classica.linear.solvers.working_set import by_working_sets
-from classica.runtime.threads import serial_blas
 
 # With a penalty there is no inference to serve, and Newton's method must pay its own way.
 _MOST_PENALISED_NEWTON = 600
@@ -25,9 +23,16 @@ _MOST_TALL_NEWTON = 2000
 _PENALISED_TOLERANCE = 1e-9
 
 
+def _class_totals(rows: Likelihood, n_classes: int) -> np.ndarray:
+    if n_classes > 2:
+        return np.bincount(rows.y.astype(np.intp), rows.weights, n_classes)
+    positive = rows.y.sum() if rows.weights is None else inner(rows.y, rows.weights)
+    return np.array([rows.total_weight - positive, positive])
+
+
 @dataclass
 class LogisticSolver:
-    rows: Likelihood
+    rows: Rows
     n_classes: int
     method: str = "auto"
     max_iter: int | None = None
@@ -37,11 +42,7 @@ class LogisticSolver:
     def __post_init__(self) -> None:
         rows, width = self.rows, self.rows.design.width
         self.blocks = 1 if self.n_classes == 2 else self.n_classes
-        if self.blocks == 1:
-            positive = rows.y.sum() if rows.weights is None else inner(rows.y, rows.weights)
-            totals = np.array([rows.total_weight - positive, positive])
-        else:
-            totals = np.bincount(rows.y.astype(np.intp), rows.weights, self.n_classes)
+        totals = rows.reduce(partial(_class_totals, n_classes=self.n_classes))
         shares = np.maximum(totals / totals.sum(), 1e-300)
         if not rows.design.intercept:
             shares = np.full(self.n_classes, 1 / self.n_classes)
@@ -57,13 +58,13 @@ class LogisticSolver:
 
     def penalised(self, penalty: Penalty, start: np.ndarray | None = None) -> Solution:
         start = self.start if start is None else start
-        design = self.rows.design
-        has_columns_to_spare = design.is_dense and design.width > 500
-        with self._blas():
+        rows, design = self.rows, self.rows.design
+        is_sifted = penalty.l1 is not None and self.method == "auto" and design.width > 500
+        with blas_for(len(self.start), design.width):
             if self.schedule is not None:
                 solution = self._descend(start, penalty)
-            elif penalty.l1 is not None and self.method == "auto" and has_columns_to_spare:
-                solution = by_working_sets(self.rows, penalty, start, self._on_columns)
+            elif is_sifted and design.is_dense and isinstance(rows, Likelihood):
+                solution = by_working_sets(rows, penalty, start, self._on_columns)
             else:
                 solution = self._smoothly(start, penalty)
         return replace(solution, factor=None)
@@ -77,7 +78,7 @@ class LogisticSolver:
             return direction
         watch = SeparationWatch(partial(class_margins, rows), by_newton)
         if by_newton:
-            with self._blas():
+            with blas_for(len(self.start), design.width):
                 solution = self._newton(self.start, Penalty(), INFERENCE_TOLERANCE, free, watch)
         else:
             solve = self._quasi_newton if self.schedule is None else self._descend
@@ -94,7 +95,7 @@ class LogisticSolver:
         return solution if watch.direction is None else watch.direction
 
     def firth(self) -> Solution:
-        rows, context = self.rows, self.rows.design.context
+        rows, context = self._in_memory("Firth's correction"), self.rows.design.context
         require_finite(rows.measure(self.start, False))
         solution = irls(
             firth_measure(rows),
@@ -114,10 +115,10 @@ class LogisticSolver:
     def _first_order_tolerance(self) -> float:
         return _PENALISED_TOLERANCE * (10 if len(self.start) > _MOST_TALL_NEWTON else 1)
 
-    def _blas(self) -> AbstractContextManager[None]:
-        """BLAS uses no threads on small factors, and only large ones repay them."""
-        is_large = self.rows.design.width > _MOST_TALL_NEWTON
-        return nullcontext() if len(self.start) <= 32 or is_large else serial_blas
+    def _in_memory(self, purpose: str) -> Likelihood:
+        if not isinstance(self.rows, Likelihood):
+            raise ValueError(f"{purpose} needs all rows in memory.")
+        return self.rows
 
     def _on_columns(
         self, rows: Likelihood, penalty: Penalty, start: np.ndarray, rough: bool
@@ -126,17 +127,18 @@ class LogisticSolver:
 
     def _smoothly(self, start: np.ndarray, penalty: Penalty) -> Solution:
         """Newton's method where a Hessian costs few gradients, and else L-BFGS."""
-        design, size = self.rows.design, len(start)
+        rows, design, size = self.rows, self.rows.design, len(start)
         is_tall = design.is_dense and design.width <= min(design.n_rows, MOST_GRAM_COLUMNS)
         takes_newton = self._takes_newton(_MOST_TALL_NEWTON if is_tall else _MOST_PENALISED_NEWTON)
         is_costly = size > 128 and design.n_rows * size**2 > 1e9
-        if self.method != "auto" or not is_tall or not is_costly or penalty.l1 is not None:
+        samples = is_tall and is_costly and self.method == "auto" and penalty.l1 is None
+        if not samples or not isinstance(rows, Likelihood):
             if takes_newton:
                 return self._newton(start, penalty, _PENALISED_TOLERANCE)
             return self._quasi_newton(start, penalty)
         # Newton's method takes over once L-BFGS has cost as much as several of its steps.
         most = size // 3 if takes_newton and not self.max_iter else self.max_iter or 10_000
-        curvature = SampledCurvature(self.rows, penalty, start, shared=not takes_newton)
+        curvature = SampledCurvature(rows, penalty, start, shared=not takes_newton)
         solution = lbfgs(
             self.rows.measure,
             start,
@@ -183,16 +185,17 @@ class LogisticSolver:
     ) -> Solution:
         assert self.schedule is not None
         curvature = 0.25 if self.blocks == 1 else 0.5
-        return gradient_descent(self.rows, start, penalty, curvature, self.schedule, stop)
+        return gradient_descent(
+            self._in_memory('solver="gd"'), start, penalty, curvature, self.schedule, stop
+        )
 
     def _quasi_newton(
         self, start: np.ndarray, penalty: Penalty, stop: SeparationWatch | None = None
     ) -> Solution:
         rows = self.rows
-        precondition = Standardiser.of(rows.design, rows.weights).with_curvature(
-            self.curvature, penalty
-        )
-        if penalty.l1 is None and rows.design.is_dense and rows.design.n_rows < rows.design.width:
+        precondition = Standardiser.over(rows).with_curvature(self.curvature, penalty)
+        is_wide = rows.reduce(lambda chunk: chunk.design.n_rows) < rows.design.width
+        if penalty.l1 is None and rows.design.is_dense and is_wide:
             precondition = precondition.levelled()
         return lbfgs(
             rows.measure,

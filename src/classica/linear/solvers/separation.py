@@ -4,21 +4,21 @@ from collections.abc import Callable
 
 import numpy as np
 
-from classica.linear.matrix.design import Design
 from classica.linear.solvers.first_order import Standardiser
 from classica.linear.solvers.irls import Iterate
-from classica.linear.solvers.likelihood import Likelihood
+from classica.linear.solvers.likelihood import Likelihood, Rows
 
 
-def typical_squares(design: Design, weights: np.ndarray | None, total_weight: float) -> np.ndarray:
+def typical_squares(rows: Rows) -> np.ndarray:
     """Each column's variance; for one that is mostly constant, a quarter of its usual jump squared.
 
     A ridge penalty of this size ignores units, and does not let rare dummies run away.
     """
-    variances = Standardiser.of(design, weights).squares / total_weight
-    shares = design.column_sums(weights, "nonzero") / total_weight
-    squares = variances / np.clip(4 * shares, np.finfo(float).tiny, 1)
-    squares[: design.intercept] = 0
+    nonzero = rows.reduce(lambda chunk: chunk.design.column_sums(chunk.weights, "nonzero"))
+    total = rows.total_weight
+    squares = Standardiser.over(rows).squares / total
+    squares /= np.clip(4 * nonzero / total, np.finfo(float).tiny, 1)
+    squares[: rows.design.intercept] = 0
     return squares
 
 
@@ -54,29 +54,41 @@ class SeparationWatch:
         return self.direction is not None
 
 
-def class_margins(rows: Likelihood, coefs: np.ndarray) -> tuple[float, float]:
+def class_margins(rows: Rows, coefs: np.ndarray) -> tuple[float, float]:
     """The least and the most by which a row's own class leads another."""
+    return rows.reduce(
+        lambda chunk: _class_margins(chunk, coefs), lambda a, b: (min(a[0], b[0]), max(a[1], b[1]))
+    )
+
+
+def _class_margins(rows: Likelihood, coefs: np.ndarray) -> tuple[float, float]:
     present = slice(None) if rows.weights is None else rows.weights > 0
     eta, y = rows.predictor(coefs)[present], rows.y[present]
     if eta.ndim == 1:
-        margins = eta * (2 * y - 1)
+        margins = np.multiply(eta, 2 * y.astype(np.int8) - 1, out=eta)
     else:
         is_own = y[:, None] == np.arange(eta.shape[1])
         margins = (eta[is_own][:, None] - eta)[~is_own]
     return margins.min(), margins.max()
 
 
-def one_sided_columns(rows: Likelihood, n_classes: int) -> np.ndarray:
+def one_sided_columns(rows: Rows, n_classes: int) -> np.ndarray:
     """A direction made of the columns that separate by themselves, without solving anything.
 
     Such a column is constant within some class, and departs from that value to one side only.
     """
-    design = rows.design
-    weights = np.ones(design.n_rows) if rows.weights is None else rows.weights
-    sizes = np.array(
-        [design.column_sums(weights * (rows.y == k), "absolute") for k in range(n_classes)]
-    )
-    sums = design.column_sums(weights)
+
+    def sizes_by_class(chunk: Likelihood) -> np.ndarray:
+        weights = 1.0 if chunk.weights is None else chunk.weights
+        return np.array(
+            [
+                chunk.design.column_sums(weights * (chunk.y == k), "absolute")
+                for k in range(n_classes)
+            ]
+        )
+
+    sizes = rows.reduce(sizes_by_class)
+    sums = rows.reduce(lambda chunk: chunk.design.column_sums(chunk.weights))
     is_one_sided = np.abs(sums) > (1 - 1e-12) * sizes.sum(axis=0)
     return np.where(is_one_sided & (sizes == 0).any(axis=0), np.sign(sums), 0)
 

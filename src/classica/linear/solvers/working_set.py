@@ -31,7 +31,7 @@ def by_working_sets(
         missed = np.flatnonzero((excess > 0) & ~members & ~is_set)
         if exact is not None and not len(missed):
             return Solution(coefs, statistics, n_iter, exact.converged)
-        room = max(_LEAST_NEWCOMERS, np.count_nonzero(is_set))
+        room = max(_LEAST_NEWCOMERS, int(is_set.sum()))
         # Rough rounds may also drop columns. They end, and from then on the set only grows.
         is_rough = is_rough and len(missed) > room // 8 and n_iter < 300
         members = is_set if is_rough else is_set | (members if exact else excess > -0.1 * l1)

@@ -13,7 +13,7 @@ ROWS, BACKGROUND = X[:4], X[100:115]
 
 
 def output_of(model):
-    names = ("predict_link", "decision_function", "predict_proba", "predict")
+    names = ("decision_function", "predict_link", "predict_proba", "predict")
     return next(getattr(model, name) for name in names if hasattr(model, name))
 
 
@@ -26,13 +26,20 @@ def output_of(model):
         ("Ridge", {"formula": "I(size / rooms) + bs(size, df=4) + town + lift + built"}, 0),
         ("LogisticRegression", {}, 2),
         ("LogisticRegression", {"C": 1}, 3),
+        (
+            "GLM",
+            {"family": "poisson", "formula": "size * town + built + lift + offset(log(rooms))"},
+            0,
+        ),
+        ("GAM", {"formula": "s(size, by=lift) + te(rooms, built) + town"}, 0),
+        ("GAMClassifier", {}, 3),
         ("LinearSVC", {"standardize": True}, 3),
         ("SVC", {"kernel": "linear", "standardize": True}, 2),
         ("SGDRegressor", {"random_state": 0}, 0),
     ],
 )
 def test_additive_models_equal_brute_force(name, options, n_classes):
-    model = getattr(cl, name)(**options).fit(X, classes_of(y, n_classes) if n_classes else y)
+    model = getattr(cl, name)(**options).fit(X, classes_of(y, n_classes) if n_classes else abs(y))
     why = cl.explain.shap_values(model, ROWS, background=BACKGROUND)
     assert (why.method, why.std_error) == ("additive", None)
     assert_allclose(why.values, by_replacement(output_of(model), ROWS, BACKGROUND), atol=1e-9)
@@ -45,6 +52,25 @@ def test_a_linear_model_on_arrays_compares_rows_with_their_mean(convert):
     model = cl.Lasso(0.01).fit(rows, rows @ [1, -2, 0, 3])
     why = cl.explain.shap_values(model, convert(rows))
     assert_allclose(why.values, (rows - rows.mean(axis=0)) * model.coef_, atol=1e-12)
+
+
+def test_an_exposure_given_as_an_array():
+    years, counts = np.linspace(0.5, 4, len(y)), np.rint(abs(y))
+    model = cl.GLM("poisson").fit(X, counts, exposure=years)
+    with pytest.raises(ValueError, match="exposure="):
+        cl.explain.shap_values(model, X)
+    why = cl.explain.shap_values(model, X, exposure=years)
+    assert_allclose(
+        np.exp(why.base_values + why.values.sum(axis=1)), model.predict(X, exposure=years)
+    )
+    assert_allclose(why.values.mean(axis=0), 0, atol=1e-10)
+    effect = cl.explain.partial_dependence(model, X, "lift", exposure=years)
+    assert effect.average[0, 1] == pytest.approx(
+        model.predict(X.assign(lift=True), exposure=years).mean()
+    )
+    found = cl.explain.permutation_importance(model, X, counts, exposure=years)
+    assert found.baseline == pytest.approx(model.score(X, counts, exposure=years))
+    assert model.inputs_.sources == {"exposure": None}
 
 
 def test_an_unseen_level_adds_up():

@@ -1,7 +1,7 @@
 """How much a model's score relies on each column."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
 
@@ -12,12 +12,15 @@ from classica.data.table import Table
 from classica.data.targets import read_labels, read_response, read_weights
 from classica.errors import listing
 from classica.explain.features import sample_rows, with_columns
-from classica.explain.outputs import read_rows
+from classica.explain.outputs import read_likelihood, read_rows
 from classica.linear.cross_validation import SCORING
 from classica.linear.inference.summary import _Table
+from classica.linear.solvers.likelihood import GAUSSIAN
 from classica.neural.rows import shuffled
 from classica.rules import COMMON_RULES, fraction, integer
 from classica.runtime.seeds import RandomState, seed_from
+
+_CALLER = "explain.permutation_importance"
 
 
 @dataclass(repr=False, eq=False)
@@ -70,9 +73,9 @@ def permutation_importance(
     ----------
     y : the targets; None takes them from the left side of the model's formula
     scoring : the name of a scikit-learn score, or a scorer
-        By default, the accuracy or R².
+        By default, the accuracy, R², or for a GLM or GAM the share of the deviance explained.
     max_samples : the number of rows to use, or their share
-    inputs : `offset` or `exposure`, for a model that was fitted with it as an array
+    inputs : `offset`, `exposure` or `trials`, for a model that was fitted with it as an array
 
     Examples
     --------
@@ -87,21 +90,17 @@ def permutation_importance(
     integer(1).check("n_repeats", n_repeats)
     (integer(2) | fraction()).check("max_samples", max_samples)
     COMMON_RULES["random_state"].check("random_state", random_state)
-    model, table = read_rows(model, X, "explain.permutation_importance", inputs)
-    y = model._response(X, y) if hasattr(model, "formula") else y
-    if is_classifier(model):
-        classes, codes = read_labels(y, table.n_rows)
-        y = classes[codes]
-    else:
-        y = read_response(y, table.n_rows, multi_output=True)
-    weights, seed = read_weights(sample_weight, table.n_rows), seed_from(random_state)
-
+    predictor, table = read_rows(model, X, _CALLER, inputs)
+    y, weights = _targets(
+        model, X, y, read_weights(sample_weight, table.n_rows), table.n_rows, inputs
+    )
+    seed = seed_from(random_state)
     present = np.arange(table.n_rows) if weights is None else np.flatnonzero(weights)
     count = max_samples if isinstance(max_samples, Integral) else max(2, max_samples * len(present))
     rows = present[sample_rows(len(present), int(count), seed)]
     if len(rows) < table.n_rows:
         table, y, weights = table.take(rows), y[rows], None if weights is None else weights[rows]
-    name, score = _scorer(model, scoring, y, weights)
+    name, score = _scorer(predictor, scoring, y, weights)
     baseline, random = score(table), np.random.default_rng([seed, 1])
     falls = np.empty((table.schema.n_columns, n_repeats))
     for repeat in range(n_repeats):
@@ -109,6 +108,22 @@ def permutation_importance(
         for j in range(table.schema.n_columns):
             falls[j, repeat] = baseline - score(with_columns(table, {j: table.column(j)[donors]}))
     return Importances(falls, table.schema.names, name, baseline)
+
+
+def _targets(
+    model: Any, X: Any, y: Any, weights: np.ndarray | None, n_rows: int, inputs: dict[str, Any]
+) -> tuple[np.ndarray, np.ndarray | None]:
+    """y as the model predicts it, and the weights, which hold any binomial trials."""
+    if hasattr(model, "inputs_") and not is_classifier(model):
+        rows = read_likelihood(model, X, y, weights, _CALLER, inputs)
+        return rows.y, rows.weights
+    y = model._response(X, y) if hasattr(model, "formula") else y
+    if not is_classifier(model):
+        return read_response(y, n_rows, multi_output=True), weights
+    classes, codes = read_labels(y, n_rows)
+    if not set(classes.tolist()) & set(model.classes_.tolist()):
+        raise ValueError(f"y has none of the model's classes, {listing(model.classes_.tolist())}.")
+    return classes[codes], weights
 
 
 def _scorer(
@@ -121,19 +136,18 @@ def _scorer(
         name = scoring if isinstance(scoring, str) else "score"
         return name, lambda table: float(scorer(model, table, y, **options))
     if is_classifier(model):
-        if not np.isin(np.unique(y), model.classes_).any():
-            raise ValueError(
-                f"y has none of the model's classes, {listing(model.classes_.tolist())}."
-            )
-        return "accuracy", lambda table: float(
-            np.average(model.predict(table) == y, weights=weights)
-        )
-    targets = y.reshape(len(y), -1)
+        return "accuracy", lambda table: float(np.average(model.predict(table) == y, 0, weights))
+    is_squared = not hasattr(model, "inputs_") or model.family_ == "gaussian"
+    family = GAUSSIAN if is_squared else replace(model.evidence_.family, link="identity")
 
-    def mean_squares(predicted: np.ndarray) -> np.ndarray:
-        return np.average((targets - predicted.reshape(-1, targets.shape[1])) ** 2, 0, weights)
+    def deviances(predicted: np.ndarray) -> np.ndarray:
+        if predicted.size != y.size:
+            raise ValueError("y and the model differ in their number of targets.")
+        by_row = family.at(y.ravel(), predicted.ravel()).deviance.reshape(len(y), -1)
+        return np.average(by_row, 0, weights)
 
-    variances = mean_squares(np.average(targets, 0, weights))
-    if not variances.all():
+    if not np.ptp(y, axis=0).all():
         raise ValueError('y is constant, so it has no R². Pass scoring="neg_mean_squared_error".')
-    return "R²", lambda table: float(1 - np.mean(mean_squares(model.predict(table)) / variances))
+    null = deviances(np.broadcast_to(np.average(y, 0, weights), y.shape))
+    name = "R²" if is_squared else "deviance explained"
+    return name, lambda table: float(1 - np.mean(deviances(model.predict(table)) / null))

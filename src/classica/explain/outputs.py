@@ -13,6 +13,8 @@ from classica.data.table import Table
 from classica.data.targets import read_numbers
 from classica.ensemble.boosting_base import TWEEDIE
 from classica.errors import listing
+from classica.linear.glm.inputs import Observed
+from classica.linear.solvers.likelihood import Likelihood
 from classica.model import Model
 from classica.rules import one_of
 from classica.tree.growing import _AveragedTrees
@@ -34,11 +36,9 @@ def read_rows(model: Any, X: Any, caller: str, inputs: dict[str, Any]) -> tuple[
     require_fitted(model, caller)
     if not (is_classifier(model) or is_regressor(model)):
         raise TypeError(f"{caller} is for classifiers and regressors, not {type(model).__name__}.")
-    allowed = ("offset", "exposure") if hasattr(model, "inputs_") else ()
-    if unknown := [name for name in inputs if name not in allowed]:
-        raise TypeError(f"{caller} has no option {unknown[0]!r} for {type(model).__name__}.")
+    require_inputs(model, inputs, caller)
     table = model._read_table(X)
-    if not inputs:
+    if not (inputs := {kind: values for kind, values in inputs.items() if kind != "trials"}):
         return model, table
     aside, sources = dict(table.aside), dict(model.inputs_.sources)
     for kind, values in inputs.items():
@@ -48,6 +48,21 @@ def read_rows(model: Any, X: Any, caller: str, inputs: dict[str, Any]) -> tuple[
     model = copy.copy(model)
     model.inputs_ = replace(model.inputs_, sources=sources)
     return model, replace(table, aside=aside)
+
+
+def read_likelihood(
+    model: Any, X: Any, y: Any, sample_weight: Any, caller: str, inputs: dict[str, Any]
+) -> Likelihood:
+    """The rows and their targets, as a linear model's fit would see them."""
+    require_inputs(model, inputs, caller)
+    model._require_one_target()
+    return model._rows(X, Observed(y, **inputs) if hasattr(model, "inputs_") else y, sample_weight)
+
+
+def require_inputs(model: Any, inputs: dict[str, Any], caller: str) -> None:
+    allowed = ("offset", "exposure", "trials") if hasattr(model, "inputs_") else ()
+    if unknown := [name for name in inputs if name not in allowed]:
+        raise TypeError(f"{caller} has no option {unknown[0]!r} for {type(model).__name__}.")
 
 
 @dataclass

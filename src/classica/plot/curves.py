@@ -118,6 +118,11 @@ def terms(
 
     `names` is one term or a list; by default each term of one or two columns gets a panel. `X`
     marks where the rows are.
+
+    >>> import classica as cl
+    >>> from sklearn.datasets import load_diabetes
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+    >>> ax = cl.plot.terms(cl.GAM().fit(X[["age", "bmi"]], y), X, "bmi")
     """
     require_kind(model, "term_curve", "terms", "GAM and GAMClassifier")
     table = None if X is None else model._read_table(X)

@@ -10,8 +10,9 @@ from sklearn.base import is_regressor
 
 from classica.data.targets import read_response
 from classica.explain.features import sample_rows
-from classica.explain.outputs import require_fitted
+from classica.explain.outputs import read_likelihood, require_fitted, require_inputs
 from classica.linear.inference.sandwich import row_variances
+from classica.linear.solvers.likelihood import Likelihood
 from classica.plot.canvas import BLUE, GREY, MOST_POINTS, RED, Axes, dots, panels, zero_line
 from classica.rules import NONE, one_of
 
@@ -40,11 +41,13 @@ def residuals(
     *,
     kind: str | None = None,
     ax: Axes | Sequence[Axes] | None = None,
+    **inputs: Any,
 ) -> Any:
     """Residuals of a regressor or a two-class logistic model: some panels, or one `kind`.
 
     "fitted" shows curvature, "normal" the tails, "binned" the same as "fitted" for counts and
-    classes, "spread" unequal variances, and "leverage" the rows that move the fit most.
+    classes, "spread" unequal variances, and "leverage" the rows that move the fit most. `inputs`
+    is any `offset`, `exposure` or `trials` that the fit had as an array.
 
     >>> import classica as cl
     >>> from sklearn.datasets import load_diabetes
@@ -54,7 +57,13 @@ def residuals(
     """
     require_fitted(model, "plot.residuals")
     (NONE | one_of(*_PANELS)).check("kind", kind)
-    fit = _fit_of(model, X, y, sample_weight)
+    if hasattr(model, "evidence_") and len(getattr(model, "classes_", [])) <= 2:
+        fit = _linear_fit(
+            model, read_likelihood(model, X, y, sample_weight, "plot.residuals", inputs)
+        )
+    else:
+        require_inputs(model, inputs, "plot.residuals")
+        fit = _other_fit(model, X, y, sample_weight)
     if kind == "leverage" and fit.leverage is None:
         raise ValueError("Leverages are for linear models without a penalty. Choose another kind.")
     kinds = ["fitted", "normal" if fit.is_gaussian else "binned"]
@@ -68,35 +77,32 @@ def residuals(
     return drawn[0] if kind else drawn
 
 
-def _fit_of(model: Any, X: Any, y: Any, sample_weight: Any) -> _Fit:
-    is_linear = hasattr(model, "evidence_") and len(getattr(model, "classes_", [])) <= 2
-    if not is_linear and not is_regressor(model):
+def _other_fit(model: Any, X: Any, y: Any, sample_weight: Any) -> _Fit:
+    if not is_regressor(model):
         raise TypeError(
             "plot.residuals is for regressors and for logistic regression of two classes, not "
             f"this {type(model).__name__}."
         )
-    if not is_linear:
-        if sample_weight is not None:
-            raise ValueError(
-                "Only a linear model's residuals depend on sample_weight. Leave it out."
-            )
-        fitted = model.predict(X)
-        if fitted.ndim > 1:
-            raise ValueError("This model has several targets. For residuals, fit one at a time.")
-        errors = read_response(y, len(fitted)) - fitted
-        return _Fit(np.arange(len(errors)), fitted, errors, errors / (errors.std() or 1))
+    if sample_weight is not None:
+        raise ValueError("Only a linear model's residuals depend on sample_weight. Leave it out.")
+    fitted = model.predict(X)
+    if fitted.ndim > 1:
+        raise ValueError("This model has several targets. For residuals, fit one at a time.")
+    errors = read_response(y, len(fitted)) - fitted
+    return _Fit(np.arange(len(errors)), fitted, errors, errors / (errors.std() or 1))
 
-    model._require_one_target()
-    rows, evidence = model._rows(X, y, sample_weight), model.evidence_
-    positions = (
-        np.arange(rows.design.n_rows) if rows.weights is None else np.flatnonzero(rows.weights)
-    )
-    rows, scale = rows.take(positions), model._scale()
+
+def _linear_fit(model: Any, rows: Likelihood) -> _Fit:
+    weights = np.ones(len(rows.y)) if rows.weights is None else rows.weights
+    positions, evidence, scale = np.flatnonzero(weights), model.evidence_, model._scale()
+    rows = rows.take(positions)
     at = rows.family.at(rows.y, rows.predictor(evidence.coefs))
+    # A counted copy of a row is as noisy as one, but a share of many trials is less so.
+    are_trials = rows.family.distribution == "binomial" and is_regressor(model)
     weights = (
         np.ones(len(positions))
-        if rows.weights is None or scale.weights_are_counts
-        else rows.weights
+        if scale.weights_are_counts and not are_trials
+        else weights[positions]
     )
     pearson = (rows.y - at.mean) * np.sqrt(weights / np.maximum(at.variance, np.finfo(float).tiny))
     dispersion = scale.dispersion if scale.dispersion > 0 else np.mean(pearson**2) or 1

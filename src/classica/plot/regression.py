@@ -47,13 +47,15 @@ def coefficients(
     >>> ax = cl.plot.coefficients(cl.LinearRegression().fit(X, y))
     """
     COUNT.check("max_terms", max_terms)
-    if not isinstance(source, Summary):
+    if hasattr(source, "term_curve"):
+        source = source.summary()  # of a GAM, only the parametric terms
+    elif not isinstance(source, Summary):
         require_kind(source, "coef_", "coefficients", "linear models")
         if hasattr(source, "summary") and source.evidence_.coefs.ndim == 1:
             source = source.summary()
     names, figures, strengths, title = _estimates(source, ratios)
     if not names:
-        raise ValueError("The model has no coefficient but its intercept.")
+        raise ValueError("The model has no coefficient to show. For smooth terms, use plot.terms.")
     top = np.sort(np.argsort(-strengths, kind="stable")[:max_terms])
     estimate, low, high = figures[:, top]
     ax, rows = row_axes(ax, [names[j] for j in top], 40), np.arange(len(top))

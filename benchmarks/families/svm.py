@@ -40,7 +40,9 @@ def tf_idf(data: Data) -> Data:
 
     def counts(words: Any) -> Any:
         rows = np.repeat(np.arange(len(words), dtype=np.int32), words.shape[1])
-        return sparse.csr_matrix((np.ones(words.size), (rows, words.ravel())), (len(words), 100_000))
+        return sparse.csr_matrix(
+            (np.ones(words.size), (rows, words.ravel())), (len(words), 100_000)
+        )
 
     weighting = TfidfTransformer().fit(counts(data.X))
     X, X_test = (weighting.transform(counts(words)) for words in (data.X, data.X_test))
@@ -120,7 +122,9 @@ def objective(power: int, cost: float | None, data: Data, coefs: Any) -> float:
     return float(np.sum(coefs[:, :-1] ** 2) / 2 + cost * np.sum(hinge**power))
 
 
-def linear_svc(group: str, dataset: Dataset, target: float, loss: str = "squared_hinge") -> Workload:
+def linear_svc(
+    group: str, dataset: Dataset, target: float, loss: str = "squared_hinge"
+) -> Workload:
     contenders = {
         "classica": linear("classica", "LinearSVC", loss=loss),
         "scikit-learn": linear("sklearn.svm", "LinearSVC", loss=loss),

@@ -15,7 +15,8 @@ class Reader {
  public:
   Rows rows(const py::handle& matrix) {
     const bool is_dense = py::isinstance<py::array>(matrix);
-    const py::array values = is_dense ? py::reinterpret_borrow<py::array>(matrix) : py::array(matrix.attr("data"));
+    const py::array values =
+        is_dense ? py::reinterpret_borrow<py::array>(matrix) : py::array(matrix.attr("data"));
     return with_float_type(values, [&]<class T>(T) -> Rows {
       if (is_dense) return matrix_of<T>(values);
       const auto sparse = std::make_shared<Sparse<T>>(matrix);
@@ -97,10 +98,11 @@ py::tuple fit_kernel(const Context& context, py::handle matrix, py::handle y, si
     return n_classes ? fit_svc(context, rows, labels, n_classes, row_weights, options)
                      : fit_svr(context, rows, targets, row_weights, options);
   });
-  return py::make_tuple(to_numpy(std::move(fit.multipliers)), to_numpy(std::move(fit.rows)),
+  return py::make_tuple(to_numpy(std::move(fit.multipliers)), to_numpy(std::move(fit.vectors)),
                         to_numpy(std::move(fit.starts)), to_numpy(std::move(fit.intercepts)),
                         to_numpy(std::move(fit.squared_norms)), to_numpy(std::move(fit.weights)),
-                        to_numpy(std::move(fit.iterations)), converged(fit.outcomes));
+                        to_numpy(std::move(fit.iterations)), converged(fit.outcomes),
+                        to_numpy(std::move(fit.support)));
 }
 
 py::tuple fit_linear(const Context& context, py::handle matrix, py::handle y, size_t n_classes,
@@ -191,12 +193,12 @@ py::array score(const KernelPredictor& predictor, const Context& context, py::ha
   return to_numpy(std::move(scores), {rows.count, predictor.machines()});
 }
 
-py::array vote(const KernelPredictor& predictor, const Context& context, py::handle matrix,
-               size_t n_classes) {
+py::array classify(const KernelPredictor& predictor, const Context& context, py::handle matrix,
+                   size_t n_classes, bool break_ties) {
   Reader reader;
   const Rows rows = reader.rows(matrix);
   std::vector<int32_t> winners(rows.count);
-  without_gil([&] { predictor.vote(context, rows, n_classes, winners.data()); });
+  without_gil([&] { predictor.classify(context, rows, n_classes, break_ties, winners.data()); });
   return to_numpy(std::move(winners));
 }
 
@@ -210,7 +212,7 @@ void bind_svm(py::module_ module) {
   py::class_<KernelPredictor>(module, "KernelPredictor")
       .def(py::init(&make_predictor))
       .def("score", &score)
-      .def("vote", &vote);
+      .def("classify", &classify);
 }
 
 }  // namespace classica::bindings

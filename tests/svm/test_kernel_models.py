@@ -94,7 +94,9 @@ def test_weights_count_rows_even_in_gamma():
     weighted = cl.SVC(**EXACT).fit(X, y, weights)
     repeated = cl.SVC(**EXACT).fit(X.repeat(weights, axis=0), y.repeat(weights))
     assert weighted.gamma_ == pytest.approx(1 / X.repeat(weights, axis=0).var(axis=0).sum())
-    np.testing.assert_allclose(weighted.decision_function(X), repeated.decision_function(X), atol=1e-6)
+    np.testing.assert_allclose(
+        weighted.decision_function(X), repeated.decision_function(X), atol=1e-6
+    )
 
 
 def test_class_weights_scale_the_costs():

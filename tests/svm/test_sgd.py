@@ -90,7 +90,9 @@ def test_it_nears_the_elastic_net_optimum(l1_ratio):
     X, y = response(500, 12)
     X = np.c_[X * np.logspace(-1, 1, 12), np.random.default_rng(1).normal(size=(500, 4))]
     settings = {"alpha": 0.2, "l1_ratio": l1_ratio}
-    model = cl.SGDRegressor(penalty="elasticnet", max_iter=400, tol=None, random_state=0, **settings)
+    model = cl.SGDRegressor(
+        penalty="elasticnet", max_iter=400, tol=None, random_state=0, **settings
+    )
     best = linear_model.ElasticNet(**settings) if l1_ratio else linear_model.Ridge(0.2 * 500)
 
     def objective(fit):
@@ -105,7 +107,9 @@ def test_it_nears_the_elastic_net_optimum(l1_ratio):
 @pytest.mark.parametrize("sample", [lambda: classes(2000), documents])
 def test_it_nears_the_logistic_optimum(sample):
     X, y = sample()
-    model = cl.SGDClassifier("log_loss", alpha=1e-3, max_iter=50, tol=None, random_state=0).fit(X, y)
+    model = cl.SGDClassifier("log_loss", alpha=1e-3, max_iter=50, tol=None, random_state=0).fit(
+        X, y
+    )
     best = linear_model.LogisticRegression(C=1e3 / len(y)).fit(X, y)
     assert np.abs(model.predict_proba(X) - best.predict_proba(X)).mean() < 0.02
 

@@ -6,6 +6,7 @@ namespace classica {
 static inline void prefetch([[maybe_unused]] const void* address) {
 #ifdef __GNUC__
   __builtin_prefetch(address);
+  asm volatile("");  // or GCC deletes the calls of a function that only prefetches
 #endif
 }
 

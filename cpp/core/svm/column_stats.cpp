@@ -41,10 +41,11 @@ ColumnStats column_stats(const Context& context, const Rows& rows, std::span<con
   }
   rows.for_each(which[anchor], [&](size_t j, double x) { origin[j] = x; });
   const auto add = [&](size_t begin, size_t end, double* sums) {
-    simd::kernels<RowKernels>().add_moments(rows, &which[begin], weights ? weights + begin : nullptr,
-                                            end - begin, origin.data(), sums);
+    simd::kernels<RowKernels>().add_moments(
+        rows, &which[begin], weights ? weights + begin : nullptr, end - begin, origin.data(), sums);
   };
-  const auto sums = sum_over_ranges(context, which.size(), 3 * rows.row_length(), 3 * stride + 1, add);
+  const auto sums =
+      sum_over_ranges(context, which.size(), 3 * rows.row_length(), 3 * stride + 1, add);
 
   ColumnStats stats{std::vector<double>(d), std::vector<double>(d), std::vector<double>(d)};
   const double total = sums.back();

@@ -27,7 +27,7 @@ double Problem::target_scale() const {
 }
 
 Problem weighted_problem(size_t n_rows, const double* targets, const double* weights, double cost,
-                           double epsilon) {
+                         double epsilon) {
   Problem problem;
   problem.epsilon = epsilon;
   problem.rows.reserve(n_rows);

@@ -38,7 +38,7 @@ struct Problem {
 
 // The rows of positive weight. Null weights are ones, and null targets are zeros.
 Problem weighted_problem(size_t n_rows, const double* targets, const double* weights, double cost,
-                           double epsilon);
+                         double epsilon);
 
 enum class Outcome : int32_t { kConverged, kIterationLimit, kNotSeparable };
 

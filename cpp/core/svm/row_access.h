@@ -2,7 +2,8 @@
 
 // Typed access to Rows, for *.simd.cpp files only. Arithmetic is in float64.
 
-#include "core/simd/kernel.h"
+#include "core/runtime/prefetch.h"
+#include "core/simd/lanes.h"
 #include "core/svm/row_kernels.h"
 
 namespace classica::svm {
@@ -10,47 +11,42 @@ namespace {  // NOLINT: each instruction set needs its own copy
 
 using Doubles = simd::Batch<double>;
 
-inline void prefetch([[maybe_unused]] const void* address) {
-#ifdef __GNUC__
-  __builtin_prefetch(address);
-#endif
-}
-
 // Fetches the start of an array. The processor follows on by itself.
 template <class T>
 void prefetch_array(const T* values, size_t n) {
   const char* first = reinterpret_cast<const char*>(values);
-  const size_t bytes = n * sizeof(T) < 1024 ? n * sizeof(T) : 1024;
+  const size_t bytes = n * sizeof(T) < 2048 ? n * sizeof(T) : 2048;
   for (size_t offset = 0; offset < bytes; offset += 64) prefetch(first + offset);
   prefetch(first + bytes - 1);
 }
 
 // Loads up to one vector of values, and zeros after them.
-#if CLASSICA_AVX512
-inline Doubles load_some(const double* values, size_t n) {
-  return _mm512_maskz_loadu_pd(static_cast<__mmask8>((1U << n) - 1), values);
-}
+inline Doubles load_some(const double* values, size_t n) { return simd::load_first(values, n); }
 inline Doubles load_some(const float* values, size_t n) {
+#if CLASSICA_AVX512
   const auto mask = static_cast<__mmask8>((1U << n) - 1);
   return _mm512_maskz_cvtps_pd(mask, _mm256_maskz_loadu_ps(mask, values));
-}
 #elif CLASSICA_AVX2
-inline Doubles load_some(const double* values, size_t n) {
-  if (n == 4) return _mm256_loadu_pd(values);
-  return _mm256_maskload_pd(values, _mm256_cmpgt_epi64(_mm256_set1_epi64x(static_cast<int64_t>(n)),
-                                                       _mm256_setr_epi64x(0, 1, 2, 3)));
-}
-inline Doubles load_some(const float* values, size_t n) {
   if (n == 4) return _mm256_cvtps_pd(_mm_loadu_ps(values));
-  return _mm256_cvtps_pd(_mm_maskload_ps(
-      values, _mm_cmpgt_epi32(_mm_set1_epi32(static_cast<int>(n)), _mm_setr_epi32(0, 1, 2, 3))));
-}
+  return _mm256_cvtps_pd(
+      _mm_maskload_ps(values, _mm256_castsi256_si128(simd::first_lanes<float>(n))));
 #else
-template <class T>
-Doubles load_some(const T* values, size_t n) {
   return Doubles(static_cast<double>(values[0]), n > 1 ? static_cast<double>(values[1]) : 0.0);
-}
 #endif
+}
+
+// One lane's value in every lane.
+inline Doubles spread_lane(Doubles x, size_t lane) {
+#if CLASSICA_AVX512
+  return _mm512_permutexvar_pd(_mm512_set1_epi64(static_cast<int64_t>(lane)), x);
+#elif CLASSICA_AVX2
+  const auto halves = static_cast<int64_t>((2 * lane + 1) << 32 | 2 * lane);
+  return _mm256_castps_pd(
+      _mm256_permutevar8x32_ps(_mm256_castpd_ps(x), _mm256_set1_epi64x(halves)));
+#else
+  return lane == 0 ? xsimd::zip_lo(x, x) : xsimd::zip_hi(x, x);
+#endif
+}
 
 template <class T>
 struct DenseRows {
@@ -74,7 +70,8 @@ struct DenseRows {
   double dot(int32_t i, const double* coefs) const {
     Doubles even(0.0), odd(0.0);
     for_each_span([&, x = row(i)](size_t j, size_t count) {
-      const Doubles sum = xsimd::fma(load_some(x + j, count), Doubles::load_aligned(coefs + j), even);
+      const Doubles sum =
+          xsimd::fma(load_some(x + j, count), Doubles::load_aligned(coefs + j), even);
       even = odd;
       odd = sum;
     });
@@ -107,7 +104,8 @@ struct SparseRows {
     int64_t k = starts[i];
     const int64_t end = starts[i + 1];
     for (; k + 4 <= end; k += 4) {
-      for (int lane = 0; lane < 4; ++lane) sums[lane] += coefs[indices[k + lane]] * values[k + lane];
+      for (int lane = 0; lane < 4; ++lane)
+        sums[lane] += coefs[indices[k + lane]] * values[k + lane];
     }
     for (; k < end; ++k) sums[0] += coefs[indices[k]] * values[k];
     return (sums[0] + sums[1]) + (sums[2] + sums[3]);
@@ -128,12 +126,10 @@ struct SparseRows {
 // Calls action(a DenseRows or a SparseRows).
 template <class Action>
 void with_typed(const Rows& rows, const Action& action) {
-  const auto typed = [&]<class T>(const T* values) {
+  rows.visit([&]<class T>(const T* values) {
     if (rows.starts) return action(SparseRows<T>{values, rows.indices, rows.starts});
     action(DenseRows<T>{values, rows.stride, rows.columns});
-  };
-  if (rows.is_float) return typed(static_cast<const float*>(rows.values));
-  typed(static_cast<const double*>(rows.values));
+  });
 }
 
 }  // namespace

@@ -86,7 +86,8 @@ void add_moments(const Rows& any, const int32_t* which, const double* weights, s
     } else {
       for_each_band(rows, which, n, [&](size_t k, const auto& band) {
         Doubles weight[kBand];
-        for (size_t r = 0; r < kBand; ++r) weight[r] = k + r >= n ? 0 : weights ? weights[k + r] : 1;
+        for (size_t r = 0; r < kBand; ++r)
+          weight[r] = k + r >= n ? 0 : weights ? weights[k + r] : 1;
         rows.for_each_span([&](size_t j, size_t count) {
           Doubles moments[3] = {0.0, 0.0, 0.0};
           for (size_t r = 0; r < kBand; ++r) {

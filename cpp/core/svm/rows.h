@@ -38,10 +38,17 @@ struct Rows {
   // The mean number of stored values in a row, rounded up.
   size_t row_length() const { return is_sparse() && count ? starts[count] / count + 1 : columns; }
 
+  // Calls action(const float*) or action(const double*) with the values.
+  template <class Action>
+  void visit(const Action& action) const {
+    if (is_float) return action(static_cast<const float*>(values));
+    action(static_cast<const double*>(values));
+  }
+
   // Calls action(column, value) for each stored value of a row, in order.
   template <class Action>
   void for_each(size_t row, const Action& action) const {
-    const auto visit = [&](const auto* all) {
+    visit([&](const auto* all) {
       if (starts) {
         for (int64_t k = starts[row]; k < starts[row + 1]; ++k) {
           action(static_cast<size_t>(indices[k]), static_cast<double>(all[k]));
@@ -50,14 +57,7 @@ struct Rows {
       }
       const auto* first = all + static_cast<ptrdiff_t>(row) * stride;
       for (size_t j = 0, n = columns; j < n; ++j) action(j, static_cast<double>(first[j]));
-    };
-    is_float ? visit(static_cast<const float*>(values)) : visit(static_cast<const double*>(values));
-  }
-
-  // For dense rows only.
-  double at(size_t row, size_t column) const {
-    const ptrdiff_t k = static_cast<ptrdiff_t>(row) * stride + static_cast<ptrdiff_t>(column);
-    return is_float ? static_cast<const float*>(values)[k] : static_cast<const double*>(values)[k];
+    });
   }
 
   const void* values = nullptr;

@@ -102,19 +102,13 @@ class _KernelModel(Predictor):
             "cache_bytes": int(self.cache_size * 2**20),
             "shrinking": bool(self.shrinking),
         }
-        values, rows, starts, intercepts, squared_norms, coefs, iterations, converged = fit_kernel(
+        *terms, intercepts, squared_norms, coefs, iterations, converged, support = fit_kernel(
             context, matrix, y, n_classes, weights, options
         )
         if not converged.all():
             self._report_limit(int(iterations.max()))
 
-        support = np.flatnonzero(np.bincount(rows, minlength=len(y))).astype(np.int32)
-        if n_classes:
-            support = support[np.argsort(y[support], kind="stable")]
-        positions = np.empty(len(y), np.int32)
-        positions[support] = np.arange(len(support))
-        shape = (len(intercepts), len(support))
-        multipliers = sparse.csr_array((values, positions[rows], starts), shape=shape)
+        multipliers = sparse.csr_array(tuple(terms), shape=(len(intercepts), len(support)))
         with np.errstate(divide="ignore", invalid="ignore"):
             margins = 2 / np.sqrt(squared_norms)
         machines = Machines(multipliers, support, intercepts, None, margins, iterations)
@@ -184,7 +178,9 @@ class _KernelModel(Predictor):
             and (self.n_support_ >= 0).all()
             and self.n_support_.sum() == n_vectors
             and (self._coefs_ is None or self._coefs_.shape == (n_machines, width))
-            and all(part is None or part.shape == (width,) for part in (kernel.center, kernel.scale))
+            and all(
+                part is None or part.shape == (width,) for part in (kernel.center, kernel.scale)
+            )
         ):
             raise ValueError("the support vectors, their coefficients and the columns disagree")
 

@@ -133,7 +133,9 @@ class LinearSVC(_LinearClassifier, _LinearSVM):
         """Fit to rows and their classes."""
         is_l1 = self.penalty == "l1"
         if is_l1 and (self.loss == "hinge" or _SOLVERS[self.dual] == _SOLVERS[True]):
-            raise ParameterError("penalty='l1' needs loss='squared_hinge' and dual='auto' or False.")
+            raise ParameterError(
+                "penalty='l1' needs loss='squared_hinge' and dual='auto' or False."
+            )
         table = self._learn_table(X, sample_weight)
         self.classes_, codes, weights = read_classes(table, y, self.class_weight)
         self._solve(table, codes, len(self.classes_), weights, l1_penalty=is_l1, epsilon=0.0)

@@ -111,7 +111,13 @@ class _SGD(_LinearModel):
             self._warn_of_poor_fit(converged.all(), losses.max())
 
     def _start(
-        self, context: Context, matrix: Any, y: np.ndarray, n_classes: int, weights: Any, go_on: bool
+        self,
+        context: Context,
+        matrix: Any,
+        y: np.ndarray,
+        n_classes: int,
+        weights: Any,
+        go_on: bool,
     ) -> SgdProgress:
         """The state before these rows, with their statistics added."""
         columns = ColumnStats.of(context, matrix, weights)

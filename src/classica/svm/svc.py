@@ -143,15 +143,14 @@ class SVC(ClassifierMixin, _KernelModel):
         """The class that wins the most pairs."""
         matrix, k = self._read_matrix(X), len(self.classes_)
         if self._coefs_ is None:
-            winners = self._predictor.vote(self._context(), matrix, k)
-        else:
-            winners = np.full(matrix.shape[0], -1)
-        unsettled = np.flatnonzero(winners < 0)
+            ties = bool(self.break_ties)
+            return self.classes_[self._predictor.classify(self._context(), matrix, k, ties)]
+        winners = np.empty(matrix.shape[0], np.intp)
+        tally = pairs.class_scores if self.break_ties else pairs.count_votes
         step = 2**20 // len(self.intercept_) + 64
-        for start in range(0, len(unsettled), step):
-            rows = unsettled[start : start + step]
-            scores = self._machine_scores(matrix if len(rows) == len(winners) else matrix[rows])
-            tally = pairs.class_scores if self.break_ties else pairs.count_votes
+        for start in range(0, len(winners), step):
+            rows = slice(start, start + step)
+            scores = self._machine_scores(matrix if len(winners) <= step else matrix[rows])
             winners[rows] = scores[:, 0] > 0 if k == 2 else tally(scores, k).argmax(axis=1)
         return self.classes_[winners]
 

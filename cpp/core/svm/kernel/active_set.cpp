@@ -2,7 +2,6 @@
 
 #include "core/simd/dispatch.h"
 #include "core/svm/kernel/steps.h"
-#include "core/svm/kernel/tune.h"
 
 namespace classica::svm {
 namespace {
@@ -10,7 +9,8 @@ namespace {
 // Short dense rows are quicker to compute again than to write to memory and read back.
 template <class T>
 bool is_worth_caching(const Points<T>& points) {
-  return points.map().sparse || points.mean_length() > TUNE("CACHE", 64);
+  const PointMap& map = points.map();
+  return map.sparse || map.kernel.kind == KernelKind::kPrecomputed || points.mean_length() > 64;
 }
 
 }  // namespace
@@ -72,7 +72,6 @@ void ActiveSet<T>::move(std::span<const int32_t> positions, const double* multip
     set_changes(positions[k]);
   }
   work_ += static_cast<double>(moved.size() * size() + positions.size() * positions.size());
-  COUNT(0, moved.size() * size()); COUNT(1, positions.size() * positions.size()); COUNT(2, 1);
   if (!block_is_packed_) block_.set_targets(points_, members);
   block_is_packed_ = true;
 
@@ -81,7 +80,6 @@ void ActiveSet<T>::move(std::span<const int32_t> positions, const double* multip
   if (batch == 0) return block_.add_rows(context_, moved, factors.data(), residuals.data());
   for (size_t first = 0; first < moved.size(); first += batch) {
     const auto lease = cache_.lease({&moved[first], std::min(batch, moved.size() - first)});
-    COUNT(4, lease.missing.size() * size());
     block_.write_rows(context_, lease.missing, lease.missing_rows.data());
     block_.add_written_rows(context_, lease.rows, &factors[first], residuals.data());
   }
@@ -104,7 +102,6 @@ size_t ActiveSet<T>::write_matrix(std::span<const int32_t> positions, Buffer<T>&
       missing_rows.push_back(row);
     }
   }
-  COUNT(5, missing.size() * n);
   if (!missing.empty()) small_block_.set_targets(points_, points);
   small_block_.write_rows(context_, missing, missing_rows.data());
   return stride;
@@ -114,7 +111,7 @@ template <class T>
 void ActiveSet<T>::shrink(double largest_gain, double least_cost, std::vector<int32_t>& positions) {
   const size_t settled = simd::kernels<ScanKernels>().count_settled(
       residuals.data(), rises.data(), falls.data(), size(), largest_gain, least_cost);
-  if (settled < size() * TUNE("SHRINK", 0.25) || settled < kTileTargets<T>) return;
+  if (settled < size() / 5 || settled < kTileTargets<T>) return;
 
   Stage stage;
   std::vector<int32_t> kept, new_position(size(), -1);
@@ -148,7 +145,6 @@ void ActiveSet<T>::catch_up(const Stage& stage) {
     moved.push_back(stage.members[k]);
     factors.push_back(static_cast<T>(change));
   }
-  COUNT(3, moved.size() * stage.set_aside.size());
   block_.set_targets(points_, stage.set_aside);
   Buffer<double> sums(block_.padded_targets(), 0.0);
   block_.add_rows(context_, moved, factors.data(), sums.data());
@@ -159,7 +155,6 @@ template <class T>
 void ActiveSet<T>::restore(std::vector<int32_t>& positions) {
   store_residuals();
   if (is_whole()) return;
-  COUNT(6, 1);
   for (const Stage& stage : stages_) catch_up(stage);
   stages_.clear();
   work_ = 0;
@@ -175,7 +170,7 @@ bool ActiveSet<T>::restore_is_due() const {
   for (const Stage& stage : stages_) {
     cost += static_cast<double>(stage.set_aside.size() * stage.members.size());
   }
-  return !is_whole() && work_ > TUNE("DUE", 10) * cost;
+  return !is_whole() && work_ > 10 * cost;
 }
 
 template class ActiveSet<float>;

@@ -16,7 +16,8 @@ namespace classica::svm {
 template <class T>
 class ActiveSet {
  public:
-  // `residuals` match `multipliers`. Both are the caller's; the residuals are current after restore.
+  // `residuals` match `multipliers`. Both are the caller's; the residuals are current after
+  // restore.
   ActiveSet(const Context& context, const Points<T>& points, const Problem& problem,
             std::vector<double>& multipliers, std::vector<double>& residuals, size_t cache_bytes);
 

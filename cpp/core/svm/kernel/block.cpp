@@ -83,21 +83,27 @@ void KernelBlock<T>::scatter(std::span<const int32_t> sources) {
 }
 
 template <class T>
-void KernelBlock<T>::fill(const int32_t* sources, size_t first_target, Tile<T> tile) const {
-  const Kernel& kernel = sources_.map().kernel;
-  if (kernel.kind == KernelKind::kPrecomputed) {
-    // The training matrix is symmetric, so a fit may read it along its rows.
-    const bool training = targets_ == &sources_;
+void KernelBlock<T>::fill_given(const int32_t* sources, size_t first_target, Tile<T> tile) const {
+  const int32_t* targets = &which_[first_target];
+  int32_t rows[std::max(kWidth, kTileSources)];
+  if (targets_ == &sources_) {
+    // The training matrix is symmetric, so a fit may read it along the sources' rows.
+    for (size_t t = 0; t < tile.targets; ++t) rows[t] = sources_.row(targets[t]);
     for (size_t s = 0; s < tile.sources; ++s) {
-      for (size_t t = 0; t < tile.targets; ++t) {
-        const int32_t target = which_[first_target + t];
-        tile.values[s * kWidth + t] =
-            static_cast<T>(training ? sources_.given(sources[s], sources_.row(target))
-                                    : targets_->given(target, sources_.row(sources[s])));
-      }
+      sources_.read_given(sources[s], rows, tile.targets, tile.values + s * kWidth, 1);
     }
     return;
   }
+  for (size_t s = 0; s < tile.sources; ++s) rows[s] = sources_.row(sources[s]);
+  for (size_t t = 0; t < tile.targets; ++t) {
+    targets_->read_given(targets[t], rows, tile.sources, tile.values + t, kWidth);
+  }
+}
+
+template <class T>
+void KernelBlock<T>::fill(const int32_t* sources, size_t first_target, Tile<T> tile) const {
+  const Kernel& kernel = sources_.map().kernel;
+  if (kernel.kind == KernelKind::kPrecomputed) return fill_given(sources, first_target, tile);
   if (sources_.map().sparse) {
     kernels_.sparse_products(table_.data(), slots_.data(), &sparse_targets_[first_target], tile);
   } else {

@@ -47,6 +47,7 @@ class KernelBlock {
   void sweep(const Context& context, std::span<const int32_t> sources, Consumer consumer,
              const void* use);
   void scatter(std::span<const int32_t> sources);
+  void fill_given(const int32_t* sources, size_t first_target, Tile<T> tile) const;
   void fill(const int32_t* sources, size_t first_target, Tile<T> tile) const;
 
   const TileKernels<T>& kernels_;

@@ -8,14 +8,20 @@
 namespace classica::svm {
 namespace {
 
-// SMO needs a number of steps that grows with the columns' scale; Newton's method does not.
-bool suits_newton(const Rows& rows, const Kernel& kernel) {
-  return kernel.kind == KernelKind::kLinear && rows.columns <= 256;
+// SMO needs a number of steps that grows with C times the columns' variance. Newton's method does
+// not, but costs more for many columns.
+bool suits_newton(const Context& context, const Rows& rows, std::span<const int32_t> which,
+                  const KernelSvmOptions& options) {
+  if (options.kernel.kind != KernelKind::kLinear) return false;
+  if (rows.columns <= 256) return true;
+  const std::vector<double> variance = column_stats(context, rows, which, nullptr).variance;
+  const double cost = std::isinf(options.cost) ? 1 : options.cost;
+  return cost * *std::max_element(variance.begin(), variance.end()) > 1e3;
 }
 
 Solution solve(const Context& context, const PointMap& map, const Rows& rows,
-               const Problem& problem, const SmoOptions& options) {
-  if (!suits_newton(rows, map.kernel)) return solve_by_smo(context, map, rows, problem, options);
+               const Problem& problem, const SmoOptions& options, bool by_newton) {
+  if (!by_newton) return solve_by_smo(context, map, rows, problem, options);
   const ColumnStats stats = column_stats(context, rows, problem.rows, nullptr);
   const Design design(context, rows, stats, true);
   const LinearOptions linear{.tolerance = options.tolerance * 1e-4,
@@ -28,7 +34,9 @@ Solution solve(const Context& context, const PointMap& map, const Rows& rows,
   return solution;
 }
 
-Machines collect(const Rows& rows, const Kernel& kernel, std::vector<Solution>& solutions,
+// `used` lists the rows of all the problems, in the order that the support vectors are to have.
+Machines collect(const Rows& rows, std::span<const int32_t> used, bool by_newton,
+                 std::vector<Solution>& solutions,
                  const std::vector<std::vector<int32_t>>& supports) {
   Machines machines;
   const auto append = [](auto& all, const auto& more) {
@@ -36,16 +44,24 @@ Machines collect(const Rows& rows, const Kernel& kernel, std::vector<Solution>& 
   };
   for (size_t m = 0; m < solutions.size(); ++m) {
     Solution& solution = solutions[m];
-    if (suits_newton(rows, kernel)) solution.weights.resize(rows.columns);
+    if (by_newton) solution.weights.resize(rows.columns);
     append(machines.weights, solution.weights);
     append(machines.multipliers, solution.multipliers);
-    append(machines.rows, supports[m]);
-    machines.starts.push_back(static_cast<int64_t>(machines.rows.size()));
+    append(machines.vectors, supports[m]);
+    machines.starts.push_back(static_cast<int64_t>(machines.vectors.size()));
     machines.intercepts.push_back(solution.intercept);
     machines.squared_norms.push_back(solution.squared_norm);
     machines.iterations.push_back(solution.iterations);
     machines.outcomes.push_back(solution.outcome);
   }
+  std::vector<int32_t> positions(rows.count, -1);
+  for (const int32_t row : machines.vectors) positions[row] = 0;
+  for (const int32_t row : used) {
+    if (positions[row] < 0) continue;
+    positions[row] = static_cast<int32_t>(machines.support.size());
+    machines.support.push_back(row);
+  }
+  for (int32_t& vector : machines.vectors) vector = positions[vector];
   return machines;
 }
 
@@ -68,9 +84,9 @@ PointMap checked_map(const Rows& rows, const KernelSvmOptions& options) {
   require(options.smo.tolerance > 0, "the tolerance must be positive");
   require(kernel.gamma >= 0 && kernel.degree >= 0, "gamma and degree must not be negative");
   require(kernel.kind != KernelKind::kLinear || !kernel.scale, "a linear kernel takes no scale");
-  require(kernel.kind != KernelKind::kPrecomputed ||
-              (rows.count == rows.columns && !rows.is_sparse()),
-          "a precomputed kernel must be a dense, square matrix");
+  require(
+      kernel.kind != KernelKind::kPrecomputed || (rows.count == rows.columns && !rows.is_sparse()),
+      "a precomputed kernel must be a dense, square matrix");
   return {kernel, rows.columns, rows.is_sparse()};
 }
 
@@ -86,9 +102,12 @@ Machines fit_svc(const Context& context, const Rows& rows, const int32_t* labels
     if (!weights || weights[i] > 0) members[labels[i]].push_back(static_cast<int32_t>(i));
   }
   std::vector<std::pair<size_t, size_t>> pairs;
+  std::vector<int32_t> used;
   for (size_t a = 0; a < n_classes; ++a) {
+    used.insert(used.end(), members[a].begin(), members[a].end());
     for (size_t b = a + 1; b < n_classes; ++b) pairs.emplace_back(a, b);
   }
+  const bool by_newton = suits_newton(context, rows, used, options);
 
   // Many pairs take a thread each. A few take all the threads in turn.
   const bool side_by_side = pairs.size() >= 3 * static_cast<size_t>(context.threads());
@@ -110,7 +129,7 @@ Machines fit_svc(const Context& context, const Rows& rows, const int32_t* labels
       };
       for (const int32_t row : first) problem.add(row, sign, cost(row));
       for (const int32_t row : second) problem.add(row, -sign, cost(row));
-      solutions[m] = solve(context, map, rows, problem, smo);
+      solutions[m] = solve(context, map, rows, problem, smo, by_newton);
       supports[m] = keep_support(problem, solutions[m]);
       require(solutions[m].outcome != Outcome::kNotSeparable,
               "C=inf asks for a hard margin, but the classes are not separable with this kernel. "
@@ -123,7 +142,7 @@ Machines fit_svc(const Context& context, const Rows& rows, const int32_t* labels
   } else {
     for (size_t m = 0; m < pairs.size(); ++m) solve_pair(m, 0);
   }
-  return collect(rows, options.kernel, solutions, supports);
+  return collect(rows, used, by_newton, solutions, supports);
 }
 
 Machines fit_svr(const Context& context, const Rows& rows, const double* targets,
@@ -139,11 +158,12 @@ Machines fit_svr(const Context& context, const Rows& rows, const double* targets
   smo.tolerance *= std::clamp(problem.target_scale(), 0.0, 1.0);
   smo.tolerance = std::max(smo.tolerance, 1e-13 * problem.target_scale());
 
-  std::vector<Solution> solutions{solve(context, map, rows, problem, smo)};
+  const bool by_newton = suits_newton(context, rows, problem.rows, options);
+  std::vector<Solution> solutions{solve(context, map, rows, problem, smo, by_newton)};
   solutions[0].intercept += mean;
   context.advance();
   const std::vector<std::vector<int32_t>> supports{keep_support(problem, solutions[0])};
-  return collect(rows, options.kernel, solutions, supports);
+  return collect(rows, problem.rows, by_newton, solutions, supports);
 }
 
 }  // namespace classica::svm

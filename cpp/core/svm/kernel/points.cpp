@@ -92,9 +92,22 @@ double Points<T>::squared_norm(size_t i) const {
 }
 
 template <class T>
+void Points<T>::read_given(size_t i, const int32_t* training_rows, size_t n, T* out,
+                           size_t stride) const {
+  rows_.visit([&](const auto* values) {
+    const auto* row = values + which_[i] * rows_.stride;
+    for (size_t k = 0; k < n; ++k) out[k * stride] = static_cast<T>(row[training_rows[k]]);
+  });
+}
+
+template <class T>
 double Points<T>::sensitivity(size_t i) const {
   const Kernel& kernel = map_->kernel;
-  if (kernel.kind == KernelKind::kPrecomputed) return std::abs(given(i, which_[i]));
+  if (kernel.kind == KernelKind::kPrecomputed) {
+    T own;
+    read_given(i, &which_[i], 1, &own, 1);
+    return std::abs(own);
+  }
   if (kernel.kind == KernelKind::kRbf) return 1 - offsets_[i];
   const double argument = squared_norm(i) + 2 * std::abs(offsets_[i]);
   if (kernel.kind != KernelKind::kPolynomial) return argument;
@@ -104,9 +117,9 @@ double Points<T>::sensitivity(size_t i) const {
 template class Points<float>;
 template class Points<double>;
 
-std::vector<int32_t> consecutive(size_t n, size_t first) {
+std::vector<int32_t> consecutive(size_t n) {
   std::vector<int32_t> numbers(n);
-  for (size_t i = 0; i < n; ++i) numbers[i] = static_cast<int32_t>(first + i);
+  for (size_t i = 0; i < n; ++i) numbers[i] = static_cast<int32_t>(i);
   return numbers;
 }
 

@@ -41,8 +41,8 @@ class Points {
   }
   T offset(size_t i) const { return offsets_[i]; }
 
-  // The precomputed kernel value of point i and a training row.
-  double given(size_t i, size_t training_row) const { return rows_.at(which_[i], training_row); }
+  // Writes the precomputed kernel values of point i and n training rows, `stride` apart.
+  void read_given(size_t i, const int32_t* training_rows, size_t n, T* out, size_t stride) const;
   int32_t row(size_t i) const { return which_[i]; }
 
   // How much the rounding of T is magnified in the kernel values of point i.
@@ -61,7 +61,7 @@ class Points {
   std::vector<size_t> starts_{0};
 };
 
-// The numbers from `first` up to `first + n`.
-std::vector<int32_t> consecutive(size_t n, size_t first = 0);
+// The numbers below n.
+std::vector<int32_t> consecutive(size_t n);
 
 }  // namespace classica::svm

@@ -40,10 +40,11 @@ KernelPredictor::KernelPredictor(const Kernel& kernel, const Rows& vectors,
   }
 }
 
-// Calls use(first query, their points, scores, stride); the scores are machines by queries.
+// Calls use(points, scores, stride) for the queries in `which`; the scores are machines by points.
 template <class T, class Use>
 void KernelPredictor::for_each_chunk(const Context& context, const Points<T>& vectors,
-                                     const T* factors, const Rows& queries, const Use& use) const {
+                                     const T* factors, const Rows& queries,
+                                     std::span<const int32_t> which, const Use& use) const {
   require(queries.columns == exact_.columns(), "the rows have the wrong number of columns");
   require(map_.kernel.kind != KernelKind::kPrecomputed || !queries.is_sparse(),
           "a precomputed kernel must be dense");
@@ -55,49 +56,46 @@ void KernelPredictor::for_each_chunk(const Context& context, const Points<T>& ve
     Buffer<double> scores;
   };
   std::vector<std::unique_ptr<Scratch>> scratch(context.threads());
-  parallel_chunks(context, queries.count, chunk, [&](size_t begin, size_t end, int worker) {
+  parallel_chunks(context, which.size(), chunk, [&](size_t begin, size_t end, int worker) {
     if (!scratch[worker]) scratch[worker].reset(new Scratch{KernelBlock<T>(vectors), {}});
     KernelBlock<T>& block = scratch[worker]->block;
     Buffer<double>& scores = scratch[worker]->scores;
-    const Points<T> points(map_, queries, consecutive(end - begin, begin));
+    const Points<T> points(map_, queries, which.subspan(begin, end - begin));
     block.set_targets(points, consecutive(end - begin));
     const size_t stride = block.padded_targets();
     scores.resize(machines() * stride);
-    for (size_t m = 0; m < machines(); ++m) std::fill_n(&scores[m * stride], stride, intercepts_[m]);
+    for (size_t m = 0; m < machines(); ++m)
+      std::fill_n(&scores[m * stride], stride, intercepts_[m]);
     block.for_each_tile(context, all_, [&](size_t source, size_t target, Tile<T> tile) {
       for (const Run& run : runs_[source / kTileSources]) {
         add_rows(tile.values, &term_sources_[run.begin], factors + run.begin, run.end - run.begin,
                  &scores[run.machine * stride + target]);
       }
     });
-    use(begin, points, scores.data(), stride);
+    use(points, scores.data(), stride);
   });
 }
 
 void KernelPredictor::score(const Context& context, const Rows& queries, double* scores) const {
-  const auto write = [&](size_t first, const Points<double>& points, const double* chunk,
-                         size_t stride) {
+  const auto write = [&](const Points<double>& points, const double* chunk, size_t stride) {
     for (size_t q = 0; q < points.size(); ++q) {
-      double* row = scores + (first + q) * machines();
+      double* row = scores + points.row(q) * machines();
       for (size_t m = 0; m < machines(); ++m) row[m] = chunk[m * stride + q];
     }
   };
-  for_each_chunk(context, exact_, exact_factors_.data(), queries, write);
+  for_each_chunk(context, exact_, exact_factors_.data(), queries, consecutive(queries.count),
+                 write);
 }
 
-void KernelPredictor::vote(const Context& context, const Rows& queries, size_t n_classes,
-                           int32_t* winners) const {
-  require(n_classes * (n_classes - 1) / 2 == machines() && n_classes >= 2,
-          "the classes and the machines disagree");
-  const auto count = [&]<class T>(size_t first, const Points<T>& points, const double* scores,
-                                  size_t stride) {
-    constexpr bool kRough = std::is_same_v<T, float>;
+void KernelPredictor::classify_roughly(const Context& context, const Rows& queries,
+                                       size_t n_classes, int32_t* winners) const {
+  const auto count = [&](const Points<float>& points, const double* scores, size_t stride) {
     const size_t n = points.size();
     std::vector<double> sensitivities(n), wins(n_classes * n), losses(n_classes * n);
-    for (size_t q = 0; kRough && q < n; ++q) sensitivities[q] = points.sensitivity(q);
+    for (size_t q = 0; q < n; ++q) sensitivities[q] = points.sensitivity(q);
     for (size_t a = 0, m = 0; a < n_classes; ++a) {
       for (size_t b = a + 1; b < n_classes; ++b, ++m) {
-        const double fixed = kRough ? fixed_errors_[m] : 0, factor = query_errors_[m];
+        const double fixed = fixed_errors_[m], factor = query_errors_[m];
         const auto tally = [&](double sign, double* winner, double* loser) {
           for (size_t q = 0; q < n; ++q) {
             const double error = fixed + factor * sensitivities[q];
@@ -117,14 +115,40 @@ void KernelPredictor::vote(const Context& context, const Rows& queries, size_t n
         const double possible = static_cast<double>(n_classes - 1) - losses[c * n + q];
         rivals += c != best && possible >= wins[best * n + q];
       }
-      winners[first + q] = rivals ? -1 : static_cast<int32_t>(best);
+      winners[points.row(q)] = rivals ? -1 : static_cast<int32_t>(best);
     }
   };
+  for_each_chunk(context, rough_, rough_factors_.data(), queries, consecutive(queries.count),
+                 count);
+}
+
+void KernelPredictor::classify(const Context& context, const Rows& queries, size_t n_classes,
+                               bool break_ties, int32_t* winners) const {
+  require(n_classes * (n_classes - 1) / 2 == machines() && n_classes >= 2,
+          "the classes and the machines disagree");
+  std::vector<int32_t> unsettled = consecutive(queries.count);
   if (rough_.size() > 0) {
-    for_each_chunk(context, rough_, rough_factors_.data(), queries, count);
-  } else {
-    for_each_chunk(context, exact_, exact_factors_.data(), queries, count);
+    classify_roughly(context, queries, n_classes, winners);
+    std::erase_if(unsettled, [&](int32_t query) { return winners[query] >= 0; });
   }
+  const auto count = [&](const Points<double>& points, const double* scores, size_t stride) {
+    std::vector<std::pair<int, double>> tallies;  // votes, and the sum of scores
+    for (size_t q = 0; q < points.size(); ++q) {
+      tallies.assign(n_classes, {});
+      for (size_t a = 0, m = 0; a < n_classes; ++a) {
+        for (size_t b = a + 1; b < n_classes; ++b, ++m) {
+          const double score = scores[m * stride + q];
+          ++tallies[(score > 0) == (n_classes > 2) ? a : b].first;
+          if (!break_ties) continue;
+          tallies[a].second += score;
+          tallies[b].second -= score;
+        }
+      }
+      const auto best = std::max_element(tallies.begin(), tallies.end());
+      winners[points.row(q)] = static_cast<int32_t>(best - tallies.begin());
+    }
+  };
+  for_each_chunk(context, exact_, exact_factors_.data(), queries, unsettled, count);
 }
 
 }  // namespace classica::svm

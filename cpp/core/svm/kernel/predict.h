@@ -9,7 +9,8 @@
 
 namespace classica::svm {
 
-// The scores of fitted machines, which share their support vectors. Many threads may use it at once.
+// The scores of fitted machines, which share their support vectors. Many threads may use it at
+// once.
 class KernelPredictor {
  public:
   // The support vectors are the rows `support` of `vectors`; for a precomputed kernel, `support`
@@ -24,9 +25,10 @@ class KernelPredictor {
   // Writes queries by machines.
   void score(const Context& context, const Rows& queries, double* scores) const;
 
-  // Writes the class that wins the most pairs by the exact scores, or -1 where that takes a closer
-  // look: a tie, or a score too near zero for float32 to settle.
-  void vote(const Context& context, const Rows& queries, size_t n_classes, int32_t* winners) const;
+  // Writes the class that wins the most pairs by the exact scores. A tie goes to the higher sum of
+  // scores if `break_ties`, and else to the first class.
+  void classify(const Context& context, const Rows& queries, size_t n_classes, bool break_ties,
+                int32_t* winners) const;
 
  private:
   // One machine's terms within one tile of support vectors.
@@ -36,7 +38,11 @@ class KernelPredictor {
 
   template <class T, class Use>
   void for_each_chunk(const Context& context, const Points<T>& vectors, const T* factors,
-                      const Rows& queries, const Use& use) const;
+                      const Rows& queries, std::span<const int32_t> which, const Use& use) const;
+
+  // In float32. Writes -1 for a tie, or where scores are too near zero to settle the vote.
+  void classify_roughly(const Context& context, const Rows& queries, size_t n_classes,
+                        int32_t* winners) const;
 
   PointMap map_;
   Points<double> exact_;

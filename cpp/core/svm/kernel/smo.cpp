@@ -8,7 +8,6 @@
 #include "core/simd/dispatch.h"
 #include "core/svm/kernel/active_set.h"
 #include "core/svm/kernel/steps.h"
-#include "core/svm/kernel/tune.h"
 
 namespace classica::svm {
 namespace {
@@ -57,15 +56,16 @@ class Smo {
  private:
   double violation() const { return largest_gain_ - least_cost_; }
 
+  // A larger set needs fewer long rows, but its own matrix grows as the square.
   size_t working_size() const {
-    const auto size = static_cast<size_t>(TUNE("QF", 3) * std::sqrt(active_.size()));
-    return std::clamp<size_t>(round_up(size, 64), TUNE("QMIN", 64), TUNE("QMAX", 512));
+    const auto size = static_cast<size_t>(9 * std::sqrt(active_.size()));
+    return std::min(round_up(size, 64), kLargestWorkingSet);
   }
 
   // The best point of each of a few interleaved groups is nearly as good as the best few points,
   // and takes no sorting.
   void scan() {
-    const size_t groups = round_up(working_size() * TUNE("NEW", 0.25), 8);
+    const size_t groups = round_up(working_size() / 5, 8);
     scores_.resize(2 * groups);
     candidates_.resize(2 * groups);
     const auto scan_side = [&](const Buffer<double>& changes, double sign, size_t first) {
@@ -78,7 +78,7 @@ class Smo {
     least_cost_ = scan_side(active_.falls, -1, groups);
   }
 
-  // The candidates, and then the last set's points: free ones first, and of those the newest.
+  // The candidates, and then the last set's free points, the newest first.
   void choose_working_set() {
     const size_t size = working_size();
     std::vector<int32_t> next;
@@ -93,7 +93,6 @@ class Smo {
     for (const int32_t position : working_) {
       if (active_.rises[position] == active_.falls[position]) add(position);
     }
-    if (TUNE("KEEP", 1)) for (const int32_t position : working_) add(position);
     for (const int32_t position : next) chosen_[position] = false;
     for (const int32_t position : working_) chosen_[position] = false;
     working_ = std::move(next);
@@ -122,10 +121,12 @@ class Smo {
               "The kernel's values overflow. Set standardize=True, or lower gamma or degree.");
       squared_radius_ = std::max<double>(squared_radius_, diagonal[k]);
     }
-    const WorkingSet<T> set{n,    stride,    matrix_.data(), multipliers, lower,   upper, problem_.epsilon,
-                            unit, residuals, rises,          falls,       diagonal};
-    const double goal = std::max(TUNE("GOAL", 0.1), TUNE("END", 0.5) * options_.tolerance / unit);
-    const auto limit = std::min<int64_t>(TUNE("LIM", 4) * n, options_.max_iterations - solution_.iterations);
+    const WorkingSet<T> set{n,     stride,           matrix_.data(), multipliers, lower,
+                            upper, problem_.epsilon, unit,           residuals,   rises,
+                            falls, diagonal};
+    // Cutting the violation tenfold is enough, as the rest of the points will move it again.
+    const double goal = std::max(0.1, options_.tolerance / (2 * unit));
+    const auto limit = std::min<int64_t>(4 * n, options_.max_iterations - solution_.iterations);
     // A set that rounding has stalled uses up its allowance, so that the loop ends.
     const int64_t steps = simd::kernels<StepKernels<T>>().optimise(set, goal, limit);
     solution_.iterations += steps > 0 ? steps : limit;
@@ -236,7 +237,6 @@ Solution solve_by_smo(const Context& context, const PointMap& map, const Rows& r
   Solution solution;
   solution.multipliers.resize(problem.size());
   if (solve_in_float32(context, map, rows, problem, options, solution)) return solution;
-  COUNT(7, 1);
   std::vector<double> residuals =
       exact_residuals(context, map, rows, problem, solution, consecutive(problem.size()));
   const Points<double> points(map, rows, problem.rows);

@@ -26,7 +26,8 @@ struct WorkingSet {
 
 template <class T>
 struct StepKernels {
-  // Steps until the violation is under `goal` units or `limit` steps are made; returns their number.
+  // Steps until the violation is under `goal` units or `limit` steps are made; returns their
+  // number.
   int64_t (*optimise)(const WorkingSet<T>& set, double goal, int64_t limit);
 };
 

@@ -1,6 +1,7 @@
 #pragma once
 
-// The vector code behind kernel values. A tile holds up to kTileSources rows of kTileTargets values.
+// The vector code behind kernel values. A tile holds up to kTileSources rows of kTileTargets
+// values.
 
 #include <cstddef>
 #include <cstdint>

@@ -1,6 +1,7 @@
 #include "core/svm/kernel/tiles.h"
 
 #include "core/distance/tile.h"
+#include "core/simd/exp.h"
 
 namespace classica::svm {
 namespace {
@@ -66,33 +67,6 @@ void sparse_products(const T* table, const int32_t* slots, const SparsePoint<T>*
   }
 }
 
-constexpr double kLog2 = 0.6931471805599453;
-
-// The Taylor series of 2^x, from the term of power `Power` on.
-template <int Power, int Last, class T>
-CLASSICA_INLINE Batch<T> series(Batch<T> x, double coefficient) {
-  const Batch<T> term(static_cast<T>(coefficient));
-  if constexpr (Power == Last) {
-    return term;
-  } else {
-    return xsimd::fma(series<Power + 1, Last>(x, coefficient * kLog2 / (Power + 1)), x, term);
-  }
-}
-
-// 2^min(x, 0), to the last bit or two. It levels off before products of it could be subnormal.
-template <class T>
-CLASSICA_INLINE Batch<T> power_of_two(Batch<T> x) {
-  using B = Batch<T>;
-  using Integer = xsimd::as_integer_t<T>;
-  constexpr bool kSingle = sizeof(T) == 4;
-  x = xsimd::min(xsimd::max(x, B(kSingle ? -64 : -900)), B(0));
-  const B rounder(static_cast<T>(kSingle ? 0x1.8p23 : 0x1.8p52));
-  const B whole = x + rounder;  // its low bits hold the nearest integer
-  const B fraction = series<0, kSingle ? 6 : 12>(x - (whole - rounder), 1.0);
-  const auto exponent = xsimd::bitwise_cast<Integer>(whole) << (kSingle ? 23 : 52);
-  return xsimd::bitwise_cast<T>(xsimd::bitwise_cast<Integer>(fraction) + exponent);
-}
-
 template <class T>
 void apply_link(KernelKind kind, int degree, const T* source_offsets, const T* target_offsets,
                 Tile<T> tile) {
@@ -107,10 +81,10 @@ void apply_link(KernelKind kind, int degree, const T* source_offsets, const T* t
     }
   };
   if (kind == KernelKind::kRbf) {
-    apply([](B x) { return power_of_two(x); });
+    apply([](B x) { return simd::power_of_two(x); });
   } else if (kind == KernelKind::kSigmoid) {
     apply([](B x) {
-      const B decay = power_of_two(xsimd::abs(x) * static_cast<T>(-2 / kLog2));
+      const B decay = simd::decay(x, 2);
       return ((T(1) - decay) / (T(1) + decay)) | (x & B(T(-0.0)));
     });
   } else if (kind == KernelKind::kPolynomial) {

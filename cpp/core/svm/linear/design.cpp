@@ -21,7 +21,8 @@ void Design::multiply(std::span<const int32_t> which, const double* coefs, doubl
   }
   const size_t chunk = (1 << 17) / (rows.row_length() + 4) + 16;
   parallel_chunks(context, which.size(), chunk, [&](size_t begin, size_t end, int) {
-    simd::kernels<RowKernels>().multiply(rows, &which[begin], end - begin, padded.data(), out + begin);
+    simd::kernels<RowKernels>().multiply(rows, &which[begin], end - begin, padded.data(),
+                                         out + begin);
     for (size_t k = begin; k < end; ++k) out[k] += offset;
   });
 }
@@ -43,7 +44,8 @@ std::vector<double> Design::sum_rows(std::span<const int32_t> which, const doubl
 }
 
 std::vector<double> Design::gram(std::span<const int32_t> which, const double* weights) const {
-  constexpr size_t kPanel = linear::kPanel<double>, kRows = 128, kPanelStride = (kRows + 1) * kPanel;
+  constexpr size_t kPanel = linear::kPanel<double>, kRows = 128,
+                   kPanelStride = (kRows + 1) * kPanel;
   const auto& kernels = simd::kernels<linear::TileKernels<double>>();
   const size_t stride = gram_stride();
   // What a row of zeros becomes.

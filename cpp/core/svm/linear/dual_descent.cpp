@@ -9,7 +9,6 @@
 #include "core/svm/linear/dual_step.h"
 #include "core/svm/linear/gap.h"
 #include "core/svm/row_kernels.h"
-#include "core/svm/kernel/tune.h"
 
 namespace classica::svm {
 
@@ -36,6 +35,9 @@ RowNorms::RowNorms(const Design& design, std::span<const int32_t> which)
 
 namespace {
 
+// Beyond this much work, in passes over all the rows, Newton's method is quicker.
+constexpr double kMostPasses = 200;
+
 class DualDescent {
  public:
   DualDescent(const Design& design, const RowNorms& norms, const Problem& problem,
@@ -49,30 +51,33 @@ class DualDescent {
     double mean_squared = 0;
     for (size_t i = 0; i < problem.size(); ++i) {
       const double reach = options.squared ? 1e100 : 1;
-      order_[i] = {problem.rows[i],          static_cast<int32_t>(i),
-                   problem.targets[i],       0,
-                   problem.lower(i) * reach, problem.upper(i) * reach,
+      order_[i] = {problem.rows[i],
+                   static_cast<int32_t>(i),
+                   problem.targets[i],
+                   0,
+                   problem.lower(i) * reach,
+                   problem.upper(i) * reach,
                    options.squared ? 0.5 / problem.costs[i] : 0,
-                   norms.squared[i],         norms.on_center[i]};
+                   norms.squared[i],
+                   norms.on_center[i]};
       mean_squared += (norms.squared[i] + order_[i].softness) / problem.size();
     }
     state_ = {sums_.data(), 0, 0, norms.center_squared, 0, 0, problem.epsilon};
     if (design.has_intercept) {
       state_.anchor = problem.target_mean();
-      state_.stiffness = TUNE("STIFF", 0.01) * mean_squared;
+      state_.stiffness = mean_squared / 100;
     }
   }
 
-  Solution run(double patience, uint64_t seed) {
+  Solution run(uint64_t seed) {
     const size_t n = problem_.size(), slice = (1 << 20) / (design_.rows.row_length() + 8) + 1;
     Random random(seed);
     size_t active = n;
     double slack = 1e300, passes = 0, dual = 0, trigger = options_.tolerance;
     solution_.outcome = Outcome::kIterationLimit;
-    while (solution_.iterations < options_.max_iterations && passes < patience) {
+    while (solution_.iterations < options_.max_iterations && passes < kMostPasses) {
       ++solution_.iterations;
       passes += static_cast<double>(active) / n;
-      COUNT(10, double(active) / n);
       random.shuffle(std::span(order_.data(), active));
       DualSweep epoch{};
       for (size_t first = 0; first < active; first += slice) {
@@ -86,7 +91,7 @@ class DualDescent {
                  epoch.gain + part.gain};
       }
       active = epoch.kept;
-      slack = epoch.violation * TUNE("SLACK", 1);
+      slack = epoch.violation;
       dual += epoch.gain;
       state_.anchor += state_.stiffness * state_.total;
       // A pass gains a fairly steady share of what is left, so the gap is measured only when the
@@ -94,7 +99,6 @@ class DualDescent {
       if (epoch.gain > trigger * dual) continue;
       const double gap = measure();
       passes += 0.5;
-      COUNT(9, 1);
       if (gap <= options_.tolerance) {
         solution_.outcome = Outcome::kConverged;
         return std::move(solution_);
@@ -159,8 +163,8 @@ class DualDescent {
 }  // namespace
 
 Solution solve_by_dual_descent(const Design& design, const RowNorms& norms, const Problem& problem,
-                               const LinearOptions& options, double patience, uint64_t seed) {
-  return DualDescent(design, norms, problem, options).run(patience, seed);
+                               const LinearOptions& options, uint64_t seed) {
+  return DualDescent(design, norms, problem, options).run(seed);
 }
 
 }  // namespace classica::svm

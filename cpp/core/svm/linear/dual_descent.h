@@ -16,8 +16,8 @@ struct RowNorms {
 };
 
 // Solves the dual problem with an L2 penalty by coordinate descent, which is the quickest way for
-// wide rows of even scale. It gives up after about `patience` passes' worth of work.
+// wide rows of even scale. It gives up early if it is slow.
 Solution solve_by_dual_descent(const Design& design, const RowNorms& norms, const Problem& problem,
-                               const LinearOptions& options, double patience, uint64_t seed);
+                               const LinearOptions& options, uint64_t seed);
 
 }  // namespace classica::svm

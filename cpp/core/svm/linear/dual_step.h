@@ -13,8 +13,8 @@ struct DualRow {
   double squared, on_center;  // as in RowNorms
 };
 
-// With v the multipliers' sum of raw rows and S their sum, the weights are v - S m. The intercept is
-// anchor + stiffness * S: the method of multipliers for the constraint S = 0.
+// With v the multipliers' sum of raw rows and S their sum, the weights are v - S m. The intercept
+// is anchor + stiffness * S: the method of multipliers for the constraint S = 0.
 struct DualState {
   double* sums;  // v
   double total, sums_on_center, center_squared;

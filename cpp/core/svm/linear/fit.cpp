@@ -8,7 +8,6 @@
 #include "core/svm/linear/newton.h"
 #include "core/svm/linear/quadratic.h"
 #include "core/svm/optimality.h"
-#include "core/svm/kernel/tune.h"
 
 namespace classica::svm {
 namespace {
@@ -43,7 +42,7 @@ LinearModels fit_models(const Context& context, const Rows& rows, const Problem&
       LinearOptions first = objective;
       first.max_iterations -= first.max_iterations / 2;
       if (norms) {
-        solution = solve_by_dual_descent(design, *norms, problem, first, TUNE("PAT", 200), options.seed + m);
+        solution = solve_by_dual_descent(design, *norms, problem, first, options.seed + m);
       }
       if (solution.outcome != Outcome::kConverged) {
         solution = solve_by_newton(design, problem, objective, std::move(solution));

@@ -8,8 +8,9 @@
 namespace classica::svm {
 namespace {
 
-// Minimises the model over the `working` columns, starting from a step of zero. For the k-th of them
-// slope(k) is the model's derivative without the penalty, and move(k, change) keeps that current.
+// Minimises the model over the `working` columns, starting from a step of zero. For the k-th of
+// them slope(k) is the model's derivative without the penalty, and move(k, change) keeps that
+// current.
 template <class Slope, class Move>
 void descend(const Context& context, const std::vector<size_t>& working,
              const std::vector<double>& curvatures, const std::vector<double>& coefs, double share,
@@ -61,7 +62,8 @@ std::vector<double> Quadratic::lasso_step(const std::vector<double>& coefs,
   const size_t d = design_.columns();
   std::vector<size_t> working;
   for (size_t j = 0; j < d; ++j) {
-    if (direct_ ? design_.spread(j) > 0 : coefs[j] != 0 || std::abs(pull[j]) > 1) working.push_back(j);
+    if (direct_ ? design_.spread(j) > 0 : coefs[j] != 0 || std::abs(pull[j]) > 1)
+      working.push_back(j);
   }
   const size_t m = working.size();
   const double total = intercept_curvature_;
@@ -74,7 +76,8 @@ std::vector<double> Quadratic::lasso_step(const std::vector<double>& coefs,
     for (size_t k = 0; k < m; ++k) means[k] = matrix[d * stride + working[k]] / total;
     for (size_t k = 0; k < m; ++k) {
       for (size_t l = 0; l < m; ++l) {
-        centered[k * m + l] = matrix[working[k] * stride + working[l]] - total * means[k] * means[l];
+        centered[k * m + l] =
+            matrix[working[k] * stride + working[l]] - total * means[k] * means[l];
       }
       curvatures[k] = centered[k * m + k] + 1e-11 * matrix[working[k] * (stride + 1)];
       slopes[k] = means[k] * pull[d] - pull[working[k]];
@@ -82,8 +85,9 @@ std::vector<double> Quadratic::lasso_step(const std::vector<double>& coefs,
     const auto move = [&](size_t k, double change) {
       for (size_t l = 0; l < m; ++l) slopes[l] += change * centered[k * m + l];
     };
-    descend(design_.context, working, curvatures, coefs, 1e-10, 100 + 1e8 / (m * m + 1000), step,
-            [&](size_t k) { return slopes[k]; }, move);
+    descend(
+        design_.context, working, curvatures, coefs, 1e-10, 100 + 1e8 / (m * m + 1000), step,
+        [&](size_t k) { return slopes[k]; }, move);
   } else {
     const auto columns = transpose(design_, rows_, working);
     std::vector<double> raw_means(m), weighted_scores(rows_.size());
@@ -105,7 +109,8 @@ std::vector<double> Quadratic::lasso_step(const std::vector<double>& coefs,
       return sum;
     };
     const auto move = [&](size_t k, double change) {
-      for (const auto [row, value] : columns[k]) weighted_scores[row] += change * weights_[row] * value;
+      for (const auto [row, value] : columns[k])
+        weighted_scores[row] += change * weights_[row] * value;
       score_sum += change * total * raw_means[k];
     };
     descend(design_.context, working, curvatures, coefs, 1e-3, 100, step, slope, move);

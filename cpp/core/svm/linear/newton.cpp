@@ -11,7 +11,6 @@
 #include "core/svm/linear/gap.h"
 #include "core/svm/linear/quadratic.h"
 #include "core/svm/row_kernels.h"
-#include "core/svm/kernel/tune.h"
 
 namespace classica::svm {
 namespace {
@@ -30,7 +29,8 @@ class Newton {
         quadratic_(design, problem.rows),
         coefs_(design.width()),
         pull_(design.width()) {
-    for (auto* row_values : {&costs_, &residuals_, &direction_, &multipliers_, &pulled_, &curved_}) {
+    for (auto* row_values :
+         {&costs_, &residuals_, &direction_, &multipliers_, &pulled_, &curved_}) {
       row_values->assign(round_up(problem.size(), 8), 0.0);
     }
     if (!solution_.weights.empty()) {
@@ -80,11 +80,10 @@ class Newton {
     const size_t n = problem_.size();
     const double scale = problem_.target_scale();
     ramp_.cap = problem_.hard_margin ? kUnbounded : 1;
-    ramp_.steepness = TUNE("S0", 1) / scale;
+    ramp_.steepness = 1 / scale;
     std::vector<double> shifts(n);
     double accuracy = 1e-3;
     for (int stage = 0; stage < 100; ++stage) {
-      COUNT(9, 1);
       for (size_t i = 0; i < n; ++i) {
         const double shift = multipliers_[i] / (problem_.costs[i] * ramp_.steepness);
         residuals_[i] += shift - shifts[i];
@@ -95,9 +94,9 @@ class Newton {
       // The gap is only a bound where the stage is solved to the end.
       if (progress.is_enough && !minimise(1e-15)) return false;
       if (progress.is_enough && (progress = measure(shifts)).is_enough) return true;
-      accuracy = std::min(accuracy, TUNE("ACC", 0.01) * progress.relative_gap);
+      accuracy = std::min(accuracy, progress.relative_gap / 100);
       const double steepest = problem_.hard_margin ? 1e18 : 1e8;
-      ramp_.steepness = std::min(ramp_.steepness * TUNE("GROW", 3), steepest / scale);
+      ramp_.steepness = std::min(ramp_.steepness * 3, steepest / scale);
     }
     return false;
   }
@@ -118,8 +117,8 @@ class Newton {
     if (problem_.hard_margin) return {violation * violation, violation <= options_.violation};
     const double objective = sums.loss + dot(coefs_, coefs_) / 2;
     // Rounding of the scores sets a floor, which matters when the fit is perfect.
-    const bool is_closed = sums.gap <= options_.tolerance * objective ||
-                           violation <= 1e-14 * problem_.target_scale();
+    const bool is_closed =
+        sums.gap <= options_.tolerance * objective || violation <= 1e-14 * problem_.target_scale();
     return {objective > 0 ? std::max(sums.gap, 0.0) / objective : 0,
             is_closed && violation <= options_.violation};
   }
@@ -134,27 +133,25 @@ class Newton {
   void update_pull(bool afresh) {
     const Update update(problem_.rows, multipliers_.data(), pulled_.data(), afresh);
     const std::vector<double> change = design_.sum_rows(update.rows, update.values.data());
-    for (size_t j = 0; j < pull_.size(); ++j) pull_[j] = (update.replaces ? 0 : pull_[j]) + change[j];
+    for (size_t j = 0; j < pull_.size(); ++j)
+      pull_[j] = (update.replaces ? 0 : pull_[j]) + change[j];
     std::copy(multipliers_.begin(), multipliers_.end(), pulled_.begin());
   }
 
   // Steps until the decrease is under `accuracy` times the objective; false at the iteration limit.
   bool minimise(double accuracy) {
     set_multipliers();
-    double forcing = 0.1;
     for (int stalls = 0; solution_.iterations < options_.max_iterations;) {
-      COUNT(8, 1);
       update_pull(++solution_.iterations % 32 == 0);
       quadratic_.set_curvature(curved_, ramp_.steepness);
-      const std::vector<double> step = options_.l1_penalty
-                                           ? quadratic_.lasso_step(coefs_, pull_)
-                                           : quadratic_.ridge_step(coefs_, pull_, forcing);
+      const std::vector<double> step = options_.l1_penalty ? quadratic_.lasso_step(coefs_, pull_)
+                                                           : quadratic_.ridge_step(coefs_, pull_);
       design_.multiply(problem_.rows, step.data(), direction_.data());
       const LossAlong before = loss_along(0);
       const double objective = before.value + penalty(step, 0);
       require(std::isfinite(objective), "The objective overflows. Scale X and y, or lower C.");
-      const double slope =
-          before.slope + (options_.l1_penalty ? penalty(step, 1) - penalty(step, 0) : dot(coefs_, step));
+      const double slope = before.slope + (options_.l1_penalty ? penalty(step, 1) - penalty(step, 0)
+                                                               : dot(coefs_, step));
       if (!(slope < 0)) return true;
       const double length =
           options_.l1_penalty ? backtrack(step, objective, slope) : line_minimum(step, slope);
@@ -188,7 +185,7 @@ class Newton {
     for (int trial = 0; trial < 100; ++trial) {
       const LossAlong loss = loss_along(length);
       const double slope = loss.slope + cross + length * square;
-      if (std::abs(slope) <= -TUNE("LS", 0.01) * first_slope) return length;
+      if (std::abs(slope) <= -first_slope / 100) return length;
       (slope < 0 ? low : high) = length;
       if (high - low <= 1e-6 * high) break;
       length -= slope / (loss.curvature + square);

@@ -4,7 +4,6 @@
 #include <numeric>
 
 #include "core/linear/cholesky.h"
-#include "core/svm/kernel/tune.h"
 
 namespace classica::svm {
 
@@ -76,11 +75,10 @@ std::vector<double> Quadratic::hessian() const {
 }
 
 std::vector<double> Quadratic::ridge_step(const std::vector<double>& coefs,
-                                          const std::vector<double>& pull, double forcing) const {
+                                          const std::vector<double>& pull) const {
   std::vector<double> descent = pull;
   for (size_t j = 0; j < design_.columns(); ++j) descent[j] -= coefs[j];
-  return direct_ ? by_cholesky(std::move(descent))
-                 : by_conjugate_gradients(std::move(descent), forcing);
+  return direct_ ? by_cholesky(std::move(descent)) : by_conjugate_gradients(std::move(descent));
 }
 
 std::vector<double> Quadratic::by_cholesky(std::vector<double> descent) const {
@@ -104,23 +102,23 @@ std::vector<double> Quadratic::by_cholesky(std::vector<double> descent) const {
   return step;
 }
 
-std::vector<double> Quadratic::by_conjugate_gradients(std::vector<double> descent,
-                                                      double forcing) const {
+std::vector<double> Quadratic::by_conjugate_gradients(std::vector<double> descent) const {
   const size_t d = design_.columns(), width = design_.width();
   const double total = std::accumulate(weights_.begin(), weights_.end(), 0.0);
   std::vector<double> scales(width), step(width), direction(width), scores(rows_.size());
-  for (size_t j = 0; j < d; ++j) scales[j] = 1 / (1 + TUNE("PRE", 0.1) * total * design_.spread(j));
-  scales[d] = 1 / (TUNE("PRE", 0.1) * intercept_curvature_);
+  // The preconditioner is a damped diagonal, which evens out the scales.
+  for (size_t j = 0; j < d; ++j) scales[j] = 1 / (1 + total / 10 * design_.spread(j));
+  scales[d] = 10 / intercept_curvature_;
 
   double goal = 0, last_size = 1;
   for (int iteration = 0; iteration < 500; ++iteration) {
     double size = 0;
     for (size_t j = 0; j < width; ++j) size += descent[j] * scales[j] * descent[j];
-    if (iteration == 0) goal = forcing * forcing * size;
+    if (iteration == 0) goal = size / 100;  // a tenth of the gradient may be left
     if (size <= goal) break;
-    COUNT(11, 1);
     const double memory = size / last_size;
-    for (size_t j = 0; j < width; ++j) direction[j] = scales[j] * descent[j] + memory * direction[j];
+    for (size_t j = 0; j < width; ++j)
+      direction[j] = scales[j] * descent[j] + memory * direction[j];
     last_size = size;
 
     design_.multiply(rows_, direction.data(), scores.data());

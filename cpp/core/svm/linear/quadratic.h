@@ -26,9 +26,8 @@ class Quadratic {
 
   void set_curvature(const Buffer<double>& curved, double steepness);
 
-  // `forcing` is the share of the gradient that an iterative method may leave.
-  std::vector<double> ridge_step(const std::vector<double>& coefs, const std::vector<double>& pull,
-                                 double forcing) const;
+  std::vector<double> ridge_step(const std::vector<double>& coefs,
+                                 const std::vector<double>& pull) const;
   std::vector<double> lasso_step(const std::vector<double>& coefs,
                                  const std::vector<double>& pull) const;
 
@@ -38,7 +37,7 @@ class Quadratic {
  private:
   std::vector<double> hessian() const;
   std::vector<double> by_cholesky(std::vector<double> descent) const;
-  std::vector<double> by_conjugate_gradients(std::vector<double> descent, double forcing) const;
+  std::vector<double> by_conjugate_gradients(std::vector<double> descent) const;
 
   const Design& design_;
   std::span<const int32_t> all_rows_;

@@ -15,10 +15,11 @@ namespace {
 // Trains one model. It works on centred rows; `coefs` and `sums` are for the raw ones.
 class Trainer {
  public:
-  Trainer(const Context& context, const Rows& rows, const Plan& plan, const SgdOptions& options,
-          std::span<double> coefs, std::span<double> sums, double steps)
+  Trainer(const Context& context, const Rows& rows, const StepTargets& targets, const Plan& plan,
+          const SgdOptions& options, std::span<double> coefs, std::span<double> sums, double steps)
       : context_(context),
         rows_(rows),
+        targets_(targets),
         plan_(plan),
         step_plan_(plan.steps),
         options_(options),
@@ -37,44 +38,39 @@ class Trainer {
 
   double steps() const { return state_.steps; }
 
-  // Returns the mean loss that the examples met.
-  double run_epoch(std::span<const Example> examples) {
+  // Returns the mean loss that the rows met.
+  double run_epoch(std::span<const int32_t> order) {
     state_.loss_sum = 0;
-    const size_t slice = (1 << 20) / (rows_.row_length() + 16) + 1;
-    size_t unsettled = 0, unchecked = 0;
-    for (size_t done = 0; done < examples.size();) {
-      size_t n = std::min({plan_.period - unsettled, examples.size() - done, slice});
+    size_t unsettled = 0;
+    for (size_t done = 0; done < order.size();) {
+      context_.checkpoint();
+      size_t n = std::min({plan_.period - unsettled, order.size() - done, kMostSteps});
       const double before_average = options_.average_from - 1 - state_.steps;
       if (before_average > 0) n = std::min<double>(n, before_average);
       state_.weight_sums = !sums_.empty() && before_average <= 0 ? weight_sums_.data() : nullptr;
       const size_t taken =
-          kernels_.run(rows_, step_plan_, &examples[done], n, examples.size() - done - n, state_);
+          kernels_.run(rows_, targets_, step_plan_, {&order[done], n, order.size() - done}, state_);
       done += taken;
       unsettled += taken;
-      if (unsettled == plan_.period || done == examples.size() || taken < n ||
+      if (unsettled == plan_.period || done == order.size() || taken < n ||
           taken == before_average) {
         settle();
         unsettled = 0;
       }
-      if ((unchecked += taken) >= slice) context_.checkpoint();
-      unchecked %= slice;
     }
-    context_.checkpoint();
-    return state_.loss_sum / static_cast<double>(examples.size());
+    return state_.loss_sum / static_cast<double>(order.size());
   }
 
-  double mean_loss(std::span<const Example> examples) const {
-    std::vector<int32_t> which;
-    for (const Example& example : examples) which.push_back(example.row);
-    std::vector<double> scores(which.size());
-    simd::kernels<RowKernels>().multiply(rows_, which.data(), which.size(), weights_.data(),
-                                         scores.data());
+  double mean_loss(std::span<const int32_t> which) const {
     const double offset = state_.intercept - on_center(weights_);
-    double sum = 0;
-    for (size_t k = 0; k < which.size(); ++k) {
-      sum += examples[k].weight * kernels_.loss(step_plan_.loss, examples[k].target, scores[k] + offset);
+    double sum = 0, scores[kMostSteps];
+    for (size_t first = 0; first < which.size(); first += kMostSteps) {
+      const size_t n = std::min(kMostSteps, which.size() - first);
+      simd::kernels<RowKernels>().multiply(rows_, &which[first], n, weights_.data(), scores);
+      for (size_t k = 0; k < n; ++k) scores[k] += offset;
+      sum += kernels_.total_loss(step_plan_.loss, targets_, &which[first], scores, n);
     }
-    return sum / static_cast<double>(examples.size());
+    return sum / static_cast<double>(which.size());
   }
 
   double penalty() const {
@@ -104,7 +100,8 @@ class Trainer {
     for (size_t j = 0; j < weights.size(); j += 8) {
       for (size_t k = 0; k < 8; ++k) sums[k] += weights[j + k] * plan_.center[j + k];
     }
-    return ((sums[0] + sums[1]) + (sums[2] + sums[3])) + ((sums[4] + sums[5]) + (sums[6] + sums[7]));
+    return ((sums[0] + sums[1]) + (sums[2] + sums[3])) +
+           ((sums[4] + sums[5]) + (sums[6] + sums[7]));
   }
 
   // Folds the lazy terms into the weights, and applies the penalty that has built up.
@@ -142,6 +139,7 @@ class Trainer {
   const SgdKernels& kernels_ = simd::kernels<SgdKernels>();
   const Context& context_;
   const Rows& rows_;
+  StepTargets targets_;
   const Plan& plan_;
   StepPlan step_plan_;
   const SgdOptions& options_;
@@ -151,18 +149,26 @@ class Trainer {
   double intercept_sum_ = 0, l1_due_ = 0;
 };
 
-Buffer<Example> examples_of(const SgdTargets& targets, size_t n_rows, int32_t positive,
-                            bool held_out) {
-  Buffer<Example> examples;
-  if (held_out && !targets.held_out) return examples;
-  examples.reserve(n_rows);
-  for (size_t i = 0; i < n_rows; ++i) {
-    const double weight = targets.weights ? targets.weights[i] : 1;
-    if (weight == 0 || (targets.held_out && (targets.held_out[i] != 0) != held_out)) continue;
-    const double target = targets.labels ? 2.0 * (targets.labels[i] == positive) - 1 : targets.values[i];
-    examples.push_back({static_cast<int32_t>(i), target, weight});
-  }
-  return examples;
+// Runs an epoch, while another thread shuffles the rows for the next if one is free.
+double run_and_shuffle(const Context& context, Trainer& trainer, std::vector<int32_t>& order,
+                       Random& random) {
+  std::vector<int32_t> next;
+  double loss = 0;
+  const auto run = [&](size_t task) {
+    if (task == 0) {
+      loss = trainer.run_epoch(order);
+    } else {
+      next = order;
+      Random own = random;  // which shares no cache line with the trainer
+      own.shuffle(std::span(next));
+      random = own;
+    }
+  };
+  parallel_chunks(context, 2, order.size() < 2048 ? 2 : 1, [&](size_t begin, size_t end, int) {
+    for (size_t task = begin; task < end; ++task) run(task);
+  });
+  order = std::move(next);
+  return loss;
 }
 
 }  // namespace
@@ -171,25 +177,37 @@ void fit_sgd(const Context& context, const Rows& rows, const SgdTargets& targets
              const SgdScales& scales, const SgdOptions& options, SgdModels& models) {
   const size_t n_models = models.steps.size(), width = rows.columns + 1;
   const size_t sum_width = options.average_from < 0 ? 0 : width;
-  require(models.coefs.size() == n_models * width && models.coef_sums.size() == n_models * sum_width,
-          "the models and the rows have different numbers of columns");
+  require(
+      models.coefs.size() == n_models * width && models.coef_sums.size() == n_models * sum_width,
+      "the models and the rows have different numbers of columns");
   const Plan plan(context, rows, scales, options);
   models.epochs.assign(n_models, 0);
   models.converged.assign(n_models, false);
   models.losses.assign(n_models, 0);
 
+  std::vector<int32_t> training, held_out;
+  training.reserve(rows.count);
+  for (size_t i = 0; i < rows.count; ++i) {
+    if (targets.weights && targets.weights[i] == 0) continue;
+    (targets.held_out && targets.held_out[i] ? held_out : training)
+        .push_back(static_cast<int32_t>(i));
+  }
+  if (training.empty()) return;
+
   parallel_for(context, n_models, [&](size_t m, int) {
     const auto positive = static_cast<int32_t>(n_models == 1 ? 1 : m);
-    Buffer<Example> examples = examples_of(targets, rows.count, positive, false);
-    const Buffer<Example> held_out = examples_of(targets, rows.count, positive, true);
-    if (examples.empty()) return;
-    Trainer trainer(context, rows, plan, options, {&models.coefs[m * width], width},
+    Trainer trainer(context, rows, {targets.values, targets.labels, positive, targets.weights},
+                    plan, options, {&models.coefs[m * width], width},
                     {models.coef_sums.data() + m * sum_width, sum_width}, models.steps[m]);
     Random random(options.seed + static_cast<uint64_t>(models.steps[m]), m);
+    std::vector<int32_t> order = training;
+    if (options.shuffle) random.shuffle(std::span(order));
     double best = INFINITY;
     for (int stalls = 0; models.epochs[m] < options.max_epochs && !models.converged[m];) {
-      if (options.shuffle) random.shuffle(std::span(examples));
-      const double loss = trainer.run_epoch(examples), penalty = trainer.penalty();
+      const double loss = options.shuffle && models.epochs[m] + 1 < options.max_epochs
+                              ? run_and_shuffle(context, trainer, order, random)
+                              : trainer.run_epoch(order);
+      const double penalty = trainer.penalty();
       require(std::isfinite(loss + penalty),
               "SGD diverged. Use learning_rate='auto', lower eta0, or set standardize=True.");
       ++models.epochs[m];

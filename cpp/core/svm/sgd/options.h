@@ -28,8 +28,8 @@ struct SgdOptions {
   bool fit_intercept = true;
 
   Schedule schedule = Schedule::kAuto;
-  double eta0 = 1;  // for kOptimal, the step is 1 / (1 / eta0 + decay * t)
-  double decay = 0;  // for kInverseScaling, the step is eta0 / t^decay
+  double eta0 = 1;           // for kOptimal, the step is 1 / (1 / eta0 + decay * t)
+  double decay = 0;          // for kInverseScaling, the step is eta0 / t^decay
   double average_from = -1;  // the first step in the average, counting from 1; negative for none
 
   int64_t max_epochs = 1000;

@@ -6,13 +6,12 @@
 #include "core/runtime/parallel.h"
 #include "core/simd/dispatch.h"
 #include "core/svm/row_kernels.h"
-#include "core/svm/kernel/tune.h"
 
 namespace classica::svm {
 namespace {
 
 LossShape shape_of(SgdLoss loss, double epsilon) {
-  constexpr double kNone = 1e-300, kEndless = 1e300;
+  constexpr double kNone = 1e-100, kEndless = 1e300;
   switch (loss) {
     case SgdLoss::kHinge:
       return {false, true, 1, kNone, 1};
@@ -52,26 +51,31 @@ Plan::Plan(const Context& context, const Rows& rows, const SgdScales& scales,
   steps.rates = rates.data();
   std::fill_n(rates.begin(), d, 1.0);
   const bool is_auto = options.schedule == Schedule::kAuto;
-  if (options.fit_intercept && (is_auto || scales.centers)) std::copy_n(scales.mean, d, center.begin());
+  if (options.fit_intercept && (is_auto || scales.centers))
+    std::copy_n(scales.mean, d, center.begin());
   if (is_auto) set_auto_rates(scales, options, d);
   if (rows.is_sparse()) set_norms(context, rows);
 
   // The same for dense and sparse rows, so that they give the same model.
   double nonzeros = 1;
   for (size_t j = 0; j < d; ++j) nonzeros += scales.density[j];
-  period = std::bit_ceil(static_cast<size_t>(std::max(TUNE("PER", 7.3) * d / nonzeros, 64.0)));
+  period = std::bit_ceil(std::max(static_cast<size_t>(7.3 * d / nonzeros), kMostSteps));
 
   LossShape without_tube = steps.loss;
   without_tube.threshold = 0;
-  const auto loss = simd::kernels<SgdKernels>().loss;
-  unit_loss = steps.loss.one_sided ? 1 : loss(without_tube, scales.target_spread, 0);
+  const auto loss = simd::kernels<SgdKernels>().total_loss;
+  const StepTargets typical{&scales.target_spread, nullptr, 0, nullptr};
+  const int32_t row = 0;
+  const double score = 0;
+  unit_loss = steps.loss.one_sided ? 1 : loss(without_tube, typical, &row, &score, 1);
 }
 
 void Plan::set_auto_rates(const SgdScales& scales, const SgdOptions& options, size_t columns) {
   // A loss whose slope is bounded needs longer steps for larger targets.
   const LossShape& loss = steps.loss;
   const double reach =
-      loss.one_sided ? 1 : std::max(loss.softness, scales.target_spread / std::max(loss.cap, 1e-100));
+      loss.one_sided ? 1
+                     : std::max(loss.softness, scales.target_spread / std::max(loss.cap, 1e-100));
   steps.implicit = options.loss != SgdLoss::kPerceptron;
 
   // A column's rate is one over the square of its typical non-zero value, so that a rare column's
@@ -85,14 +89,15 @@ void Plan::set_auto_rates(const SgdScales& scales, const SgdOptions& options, si
     least_rate = std::min(least_rate, rates[j]);
     ++used;
   }
-  steps.eta0 = TUNE("E0", 1) * options.eta0 * reach * (loss.logistic ? 4 : 1) / std::max(squared_norm, 1.0);
+  steps.eta0 = options.eta0 * reach * (loss.logistic ? 4 : 1) / std::max(squared_norm, 1.0);
   steps.shrinkage = used > 1 ? options.l2 * least_rate : 0;
-  steps.horizon = TUNE("HOR", 1) / used;
-  steps.decay = TUNE("DEC", 1) * steps.eta0 * steps.shrinkage;
+  steps.horizon = 1 / used;
+  steps.decay = steps.eta0 * steps.shrinkage;
 }
 
 void Plan::set_norms(const Context& context, const Rows& rows) {
-  for (size_t j = 0; j < rows.columns; ++j) steps.center_squared += center[j] * rates[j] * center[j];
+  for (size_t j = 0; j < rows.columns; ++j)
+    steps.center_squared += center[j] * rates[j] * center[j];
   norms_.resize(rows.count);
   steps.norms = norms_.data();
   parallel_chunks(context, rows.count, 1024, [&](size_t begin, size_t end, int) {

@@ -12,7 +12,8 @@ namespace classica::svm {
 // The step sizes, and all else that the models of one fit share.
 class Plan {
  public:
-  Plan(const Context& context, const Rows& rows, const SgdScales& scales, const SgdOptions& options);
+  Plan(const Context& context, const Rows& rows, const SgdScales& scales,
+       const SgdOptions& options);
   Plan(const Plan&) = delete;
 
   StepPlan steps{};

@@ -5,9 +5,15 @@
 
 namespace classica::svm {
 
-struct Example {
-  int32_t row;
-  double target, weight;
+// The most steps in one call of the kernel.
+constexpr size_t kMostSteps = 256;
+
+// One model's targets, by row: the values, or else 1 for the label `positive` and -1 for others.
+struct StepTargets {
+  const double* values;
+  const int32_t* labels;
+  int32_t positive;
+  const double* weights;  // null for ones
 };
 
 // Every loss but the logistic one is the integral of clip(excess / softness, 0, cap). The excess is
@@ -35,11 +41,12 @@ struct StepPlan {
   double center_squared;     // m . (p m)
 };
 
-// The weights are scale * (weights + along_center * p m), so that a sparse step costs its non-zeros.
+// The weights are scale * (weights + along_center * p m), so that a sparse step costs its
+// non-zeros.
 struct StepState {
   double* weights;
   double intercept;
-  double steps;  // taken so far
+  double steps;                           // taken so far
   double scale, along_center, on_center;  // the last is m . (the unscaled weights)
   double rate_sum, loss_sum;
   // If not null, the sum of the weights over the steps is
@@ -48,12 +55,20 @@ struct StepState {
   double intercept_sum, scale_sum, sums_along_center;
 };
 
+// The rows to step on. The kernel prefetches among the `known` rows from `rows` on.
+struct StepOrder {
+  const int32_t* rows;
+  size_t count, known;
+};
+
+// Both take at most kMostSteps rows.
 struct SgdKernels {
-  // Takes a step on each example, or stops early once the scale is tiny; returns the steps taken.
-  // It may look at the next `ahead` examples.
-  size_t (*run)(const Rows& rows, const StepPlan& plan, const Example* examples, size_t n,
-                size_t ahead, StepState& state);
-  double (*loss)(const LossShape& shape, double target, double score);
+  // Takes a step on each row, or stops early once the scale is tiny; returns the steps taken.
+  size_t (*run)(const Rows& rows, const StepTargets& targets, const StepPlan& plan, StepOrder order,
+                StepState& state);
+  // The weighted sum of the rows' losses.
+  double (*total_loss)(const LossShape& shape, const StepTargets& targets, const int32_t* which,
+                       const double* scores, size_t n);
 };
 
 }  // namespace classica::svm

@@ -2,52 +2,103 @@
 
 #include <math.h>
 
-#include "core/svm/row_access.h"
+#include "core/svm/sgd/loss.h"
 
 namespace classica::svm {
 namespace {
 
-inline double clip(double x, double cap) {
-  x = x > 0 ? x : 0;
-  return x < cap ? x : cap;
-}
+constexpr size_t kLanes = Doubles::size;
+// Up to this many columns, a step's latency costs more than its arithmetic.
+constexpr size_t kNarrow = 128;
 
-struct Pull {
-  double pull, loss;
+// A run of steps, by position. Steps of weight zero pad it to whole vectors.
+struct Steps {
+  using Values = double[kMostSteps];
+  alignas(64) Values targets, weights;
+  Values lengths;     // the rate times the weight
+  Values scales;      // before the step
+  Values factors;     // from the pull to the change of the unscaled weights
+  Values scale_sums;  // before the step
+  Values scores, pulls;
+  size_t count;
+
+  size_t padded() const { return (count + kLanes - 1) / kLanes * kLanes; }
 };
 
-// The loss, and minus its slope at the score that the step will reach, if that is `reach` times the
-// pull away. For the logistic loss the slope is approximate, and limits the move to 2.
-inline Pull evaluate(const LossShape& shape, double target, double score, double reach) {
-  if (shape.logistic) {
-    const double margin = target * score, decay = exp(-fabs(margin));
-    const double odds = margin > 0 ? decay : 1;
-    return {target * odds / (1 + decay + reach * odds / 2), log(1 + decay) + clip(-margin, 1e300)};
+inline Doubles load(const double* values) { return Doubles::load_aligned(values); }
+
+void read_targets(const StepTargets from, const int32_t* which, Steps& steps) {
+  const size_t n = steps.count;
+  for (size_t k = 0; k < n; ++k) {
+    steps.targets[k] =
+        from.labels ? 2 * (from.labels[which[k]] == from.positive) - 1 : from.values[which[k]];
+    steps.weights[k] = from.weights ? from.weights[which[k]] : 1;
   }
-  const double sign = shape.one_sided ? target : copysign(1, target - score);
-  const double excess =
-      shape.one_sided ? shape.threshold - target * score : fabs(target - score) - shape.threshold;
-  const double slope = clip(excess * (1 / shape.softness), shape.cap);
-  return {sign * clip(excess * (1 / (shape.softness + reach)), shape.cap),
-          slope * (excess - shape.softness * slope / 2)};
+  for (size_t k = n; k < steps.padded(); ++k) {
+    steps.targets[k] = steps.weights[k] = steps.scores[k] = 0;
+  }
 }
 
-double loss(const LossShape& shape, double target, double score) {
-  return evaluate(shape, target, score, 0).loss;
+double sum_losses(const LossShape shape, const Steps& steps) {
+  Doubles sum(0.0);
+  for (size_t k = 0; k < steps.count; k += kLanes) {
+    sum +=
+        load(steps.weights + k) * loss_of(shape, load(steps.targets + k), load(steps.scores + k));
+  }
+  return xsimd::reduce_add(sum);
 }
 
-inline double rate_after(const StepPlan& plan, double steps) {
-  switch (plan.schedule) {
-    case Schedule::kAuto:
-      return plan.eta0 / (sqrt(1 + steps * plan.horizon) + plan.decay * steps);
-    case Schedule::kOptimal:
-      return plan.eta0 / (1 + plan.eta0 * plan.decay * steps);
-    case Schedule::kInverseScaling:
-      return plan.eta0 / (plan.decay == 0.5    ? sqrt(steps + 1)
-                          : plan.decay == 0.25 ? sqrt(sqrt(steps + 1))
-                                               : pow(steps + 1, plan.decay));
-    default:
-      return plan.eta0;
+void write_rates(const StepPlan plan, double first, int n, double* rates) {
+  const auto write = [=](const auto& divisor) {
+    for (int k = 0; k < n; ++k) rates[k] = plan.eta0 / divisor(first + k);
+  };
+  if (plan.schedule == Schedule::kAuto) {
+    write([=](double t) { return sqrt(1 + t * plan.horizon) + plan.decay * t; });
+  } else if (plan.schedule == Schedule::kOptimal) {
+    write([=](double t) { return 1 + plan.eta0 * plan.decay * t; });
+  } else if (plan.schedule != Schedule::kInverseScaling) {
+    write([](double) { return 1.0; });
+  } else if (plan.decay == 0.5) {
+    write([](double t) { return sqrt(t + 1); });
+  } else if (plan.decay == 0.25) {
+    write([](double t) { return sqrt(sqrt(t + 1)); });
+  } else {
+    write([=](double t) { return pow(t + 1, plan.decay); });
+  }
+}
+
+// Does the part of the steps that needs no score.
+void prepare(const StepTargets& targets, const StepPlan& plan, StepOrder order, StepState& state,
+             Steps& steps) {
+  alignas(64) double rates[kMostSteps], kept[kMostSteps];
+  write_rates(plan, state.steps, static_cast<int>(order.count), rates);
+  const double shrinkage = plan.shrinkage;
+  for (size_t k = 0; k < order.count; ++k) {
+    const double share = 1 - rates[k] * shrinkage;
+    kept[k] = share > 1e-9 ? share : 1e-9;
+  }
+  double scale = state.scale, scale_sum = state.scale_sum, rate_sum = state.rate_sum;
+  size_t n = 0;
+  for (; n < order.count && scale > 1e-4; ++n) {
+    steps.scales[n] = scale;
+    steps.scale_sums[n] = scale_sum;
+    scale *= kept[n];
+    scale_sum += scale;
+    rate_sum += rates[n];
+  }
+  state.scale = scale;
+  state.scale_sum = scale_sum;
+  state.rate_sum = rate_sum;
+  state.steps += static_cast<double>(n);
+
+  steps.count = n;
+  read_targets(targets, order.rows, steps);
+  for (size_t k = 0; k < n; ++k) {
+    steps.lengths[k] = rates[k] * steps.weights[k];
+    steps.factors[k] = steps.lengths[k] / (steps.scales[k] * kept[k]);
+  }
+  for (size_t k = n; k < steps.padded(); ++k) {
+    steps.lengths[k] = steps.factors[k] = steps.scales[k] = steps.scale_sums[k] = 0;
   }
 }
 
@@ -59,9 +110,9 @@ template <class T>
 Products products(DenseRows<T> rows, int32_t i, const StepPlan& plan, const StepState& state) {
   Doubles dot(0.0), squared(0.0);
   rows.for_each_span([&, row = rows.row(i)](size_t j, size_t count) {
-    const Doubles x = load_some(row + j, count) - Doubles::load_aligned(plan.center + j);
-    dot += x * Doubles::load_aligned(state.weights + j);
-    squared += x * x * Doubles::load_aligned(plan.rates + j);
+    const Doubles x = load_some(row + j, count) - load(plan.center + j);
+    dot += x * load(state.weights + j);
+    squared += x * x * load(plan.rates + j);
   });
   return {xsimd::reduce_add(dot), xsimd::reduce_add(squared)};
 }
@@ -81,61 +132,183 @@ void add_step(Typed rows, int32_t i, const StepPlan& plan, double factor, double
     rows.for_each(i, [=](int32_t j, double x) { out[j] += factor * x * rates[j]; });
   } else {
     rows.for_each_span([=, row = rows.row(i)](size_t j, size_t count) {
-      const Doubles x = load_some(row + j, count) - Doubles::load_aligned(center + j);
-      xsimd::fma(x * Doubles::load_aligned(rates + j), Doubles(factor), Doubles::load_aligned(out + j))
-          .store_aligned(out + j);
+      const Doubles x = load_some(row + j, count) - load(center + j);
+      xsimd::fma(x * load(rates + j), Doubles(factor), load(out + j)).store_aligned(out + j);
     });
   }
 }
 
-template <class Typed>
-size_t run_typed(Typed rows, const StepPlan plan, const Example* examples, size_t n, size_t ahead,
-                 StepState& shared) {
-  constexpr size_t kNear = Typed::kSparse ? 3 : 12, kFar = 8;
+template <class Pull, class Typed>
+void step_singly(Typed rows, const StepPlan plan, StepOrder order, StepState& shared,
+                 Steps& steps) {
+  constexpr size_t kNear = Typed::kSparse ? 4 : 8, kFar = 10;
   StepState state = shared;
-  size_t k = 0;
-  for (; k < n && state.scale > 1e-4; ++k) {
-    if (k + kNear < n + ahead) rows.prefetch_row(examples[k + kNear].row);
-    if (Typed::kSparse && k + kFar < n + ahead) {
-      rows.prefetch_start(examples[k + kFar].row);
-      prefetch(plan.norms + examples[k + kFar].row);
+  for (size_t k = 0; k < steps.count; ++k) {
+    if (k + kNear < order.known) rows.prefetch_row(order.rows[k + kNear]);
+    if (Typed::kSparse && k + kFar < order.known) {
+      rows.prefetch_start(order.rows[k + kFar]);
+      prefetch(plan.norms + order.rows[k + kFar]);
     }
-    const auto [row, target, weight] = examples[k];
-    const double rate = rate_after(plan, state.steps), step = rate * weight;
+    const int32_t row = order.rows[k];
     const auto [dot, squared] = products(rows, row, plan, state);
-    const double reach = plan.implicit ? step * (squared + plan.intercept_rate) : 0;
-    const auto [pull, loss] = evaluate(plan.loss, target, state.scale * dot + state.intercept, reach);
-    const double kept = 1 - rate * plan.shrinkage;
-    state.scale *= kept > 1e-9 ? kept : 1e-9;
-    if (pull != 0) {
-      const double factor = pull * (step / state.scale);
-      add_step(rows, row, plan, factor, state.weights);
-      if (state.weight_sums) add_step(rows, row, plan, -factor * state.scale_sum, state.weight_sums);
-      state.intercept += pull * (step * plan.intercept_rate);
-      if constexpr (Typed::kSparse) {
-        state.along_center -= factor;
-        state.sums_along_center += factor * state.scale_sum;
-        state.on_center += factor * (plan.norms[row].on_center - plan.center_squared);
-      }
+    const double reach = plan.implicit ? steps.lengths[k] * (squared + plan.intercept_rate) : 0;
+    const double score = steps.scores[k] = steps.scales[k] * dot + state.intercept;
+    const double pull = steps.pulls[k] =
+        Pull(plan.loss, steps.targets[k], reach, score).get().first();
+    if (pull == 0) continue;
+    const double factor = pull * steps.factors[k], in_sums = factor * steps.scale_sums[k];
+    add_step(rows, row, plan, factor, state.weights);
+    if (state.weight_sums) add_step(rows, row, plan, -in_sums, state.weight_sums);
+    state.intercept += pull * (steps.lengths[k] * plan.intercept_rate);
+    if constexpr (Typed::kSparse) {
+      state.along_center -= factor;
+      state.sums_along_center += in_sums;
+      state.on_center += factor * (plan.norms[row].on_center - plan.center_squared);
     }
-    state.steps += 1;
-    state.rate_sum += rate;
-    state.loss_sum += weight * loss;
-    state.scale_sum += state.scale;
-    state.intercept_sum += state.intercept;
   }
   shared = state;
-  return k;
 }
 
-size_t run(const Rows& any, const StepPlan& plan, const Example* examples, size_t n, size_t ahead,
+// A vector's worth of narrow rows x: their steps p (x - m) by row, and x - m by column.
+class Band {
+ public:
+  template <class T>
+  void read(DenseRows<T> rows, const int32_t* which, size_t n, const StepPlan& plan) {
+    const T* starts[kLanes];
+    for (size_t r = 0; r < kLanes; ++r) starts[r] = rows.row(which[r < n ? r : 0]);
+    width_ = rows.columns;
+    rows.for_each_span([&](size_t j, size_t count) {
+      const Doubles center = load(plan.center + j), rates = load(plan.rates + j);
+      Doubles square[kLanes];
+      for (size_t r = 0; r < kLanes; ++r) {
+        square[r] = load_some(starts[r] + j, count) - center;
+        (square[r] * rates).store_aligned(steps_[r] + j);
+      }
+      simd::transpose(square);
+      for (size_t c = 0; c < kLanes; ++c) square[c].store_aligned(columns_[j + c]);
+    });
+  }
+
+  // Each centred row's product with `coefs`, with the step of row r, and with its own step.
+  Doubles times(const double* coefs) const {
+    return sum([&](size_t j) { return Doubles(coefs[j]); });
+  }
+  Doubles times_step(size_t r) const { return times(steps_[r]); }
+  Doubles times_own_step(const double* rates) const {
+    return sum([&](size_t j) { return load(columns_[j]) * rates[j]; });
+  }
+
+  // out += the sum of factors[r] * (the step of row r)
+  void add_steps(Doubles factors, double* out) const {
+    Doubles spread[kLanes];
+    for (size_t r = 0; r < kLanes; ++r) spread[r] = spread_lane(factors, r);
+    for (size_t j = 0; j < width_; j += kLanes) {
+      Doubles even = load(out + j), odd(0.0);
+      for (size_t r = 0; r < kLanes; r += 2) {
+        even = xsimd::fma(spread[r], load(steps_[r] + j), even);
+        odd = xsimd::fma(spread[r + 1], load(steps_[r + 1] + j), odd);
+      }
+      (even + odd).store_aligned(out + j);
+    }
+  }
+
+ private:
+  template <class Factor>
+  Doubles sum(const Factor& factor) const {
+    constexpr size_t kChains = kLanes < 4 ? kLanes : 4;
+    Doubles sums[4] = {0.0, 0.0, 0.0, 0.0};
+    for (size_t j = 0; j < width_; j += kChains) {
+      for (size_t c = 0; c < kChains; ++c) {
+        sums[c] = xsimd::fma(load(columns_[j + c]), factor(j + c), sums[c]);
+      }
+    }
+    return (sums[0] + sums[1]) + (sums[2] + sums[3]);
+  }
+
+  alignas(64) double steps_[kLanes][kNarrow], columns_[kNarrow][kLanes];
+  size_t width_;
+};
+
+// The same steps, a row in each lane. All the rows of a band are scored before it, and each step
+// then corrects the later scores through the rows' products, without waiting for the weights.
+template <class Pull, class T>
+void step_in_bands(DenseRows<T> rows, const StepPlan plan, StepOrder order, StepState& state,
+                   Steps& steps) {
+  constexpr size_t kAhead = 24;
+  alignas(64) static constexpr double kPositions[] = {0, 1, 2, 3, 4, 5, 6, 7};
+  double intercept = state.intercept;
+  Band band;
+  for (size_t k = 0; k < steps.count; k += kLanes) {
+    for (size_t next = k + kAhead; next < k + kAhead + kLanes && next < order.known; ++next) {
+      rows.prefetch_row(order.rows[next]);
+    }
+    band.read(rows, order.rows + k, steps.count - k, plan);
+    const Doubles lengths = load(steps.lengths + k), scales = load(steps.scales + k);
+    const Doubles reach =
+        plan.implicit ? lengths * (band.times_own_step(plan.rates) + plan.intercept_rate) : 0.0;
+    Doubles scores = xsimd::fma(scales, band.times(state.weights), Doubles(intercept));
+    Pull pull(plan.loss, load(steps.targets + k), reach, scores);
+    Doubles pulls = pull.get();
+    if (xsimd::any(pulls != 0.0)) {
+      for (size_t r = 0; r + 1 < kLanes; ++r) {
+        const Doubles on_all = xsimd::fma(scales * steps.factors[k + r], band.times_step(r),
+                                          Doubles(steps.lengths[k + r] * plan.intercept_rate));
+        const auto is_later = load(kPositions) > kPositions[r];
+        const Doubles effect = xsimd::select(is_later, on_all, Doubles(0.0));
+        const Doubles amount = spread_lane(pulls, r);
+        scores = xsimd::fma(amount, effect, scores);
+        pull.shift(amount, effect);
+        pulls = pull.get();
+      }
+      const Doubles factors = pulls * load(steps.factors + k);
+      band.add_steps(factors, state.weights);
+      if (state.weight_sums)
+        band.add_steps(-factors * load(steps.scale_sums + k), state.weight_sums);
+      intercept += xsimd::reduce_add(pulls * lengths) * plan.intercept_rate;
+    }
+    scores.store_aligned(steps.scores + k);
+    pulls.store_aligned(steps.pulls + k);
+  }
+  state.intercept = intercept;
+}
+
+template <class Pull>
+void take_steps(const Rows& any, const StepPlan& plan, StepOrder order, StepState& state,
+                Steps& steps) {
+  with_typed(any, [&](auto rows) {
+    if constexpr (!rows.kSparse) {
+      if (rows.columns <= kNarrow) return step_in_bands<Pull>(rows, plan, order, state, steps);
+    }
+    step_singly<Pull>(rows, plan, order, state, steps);
+  });
+}
+
+size_t run(const Rows& rows, const StepTargets& targets, const StepPlan& plan, StepOrder order,
            StepState& state) {
-  size_t taken = 0;
-  with_typed(any, [&](auto rows) { taken = run_typed(rows, plan, examples, n, ahead, state); });
-  return taken;
+  Steps steps;
+  prepare(targets, plan, order, state, steps);
+  double intercept = state.intercept;
+  const auto take = plan.loss.logistic ? take_steps<LogisticPull> : take_steps<RampPull>;
+  take(rows, plan, order, state, steps);
+  state.loss_sum += sum_losses(plan.loss, steps);
+  for (size_t k = 0; state.weight_sums && k < steps.count; ++k) {
+    intercept += steps.pulls[k] * steps.lengths[k] * plan.intercept_rate;
+    state.intercept_sum += intercept;
+  }
+  return steps.count;
+}
+
+double total_loss(const LossShape& shape, const StepTargets& targets, const int32_t* which,
+                  const double* scores, size_t n) {
+  Steps steps;
+  steps.count = n;
+  read_targets(targets, which, steps);
+  for (size_t k = 0; k < n; ++k) steps.scores[k] = scores[k];
+  return sum_losses(shape, steps);
 }
 
 }  // namespace
 }  // namespace classica::svm
 
-CLASSICA_KERNELS(classica::svm::SgdKernels, .run = classica::svm::run, .loss = classica::svm::loss)
+CLASSICA_KERNELS(classica::svm::SgdKernels, .run = classica::svm::run,
+                 .total_loss = classica::svm::total_loss)

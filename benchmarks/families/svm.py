@@ -152,17 +152,17 @@ def table(name: str) -> Dataset:
 FORTY = datasets.generated("40 classes", "multiclass", 25_000, _forty_classes)
 TOPICS = datasets.generated("text, 20 topics", "multiclass", 50_000, _documents).map(tf_idf)
 TEXT = replace(TOPICS, name="text, 2 topics").map(two_classes)
-DIAMONDS = datasets.diamonds.map(standardised)
 
 FAMILY = Family(
     title="support vector machines and SGD",
     notes=(
-        f"Kernel models use the RBF kernel with C = {KERNEL_COST:g}, a tolerance of 0.001 and gamma "
-        "one over the sum of the columns' variances; their error on 4,000 held-out rows may exceed "
-        "LIBSVM's (scikit-learn's) by 1% of it. Prediction is timed on the training and held-out "
-        f"rows. `LinearSVC` has C = 1, and SGD runs {SGD_EPOCHS} epochs of the hinge loss with each "
-        "library's default schedule; their objective leaves the intercept free. The text is "
-        "generated: TF-IDF rows of 120 words out of 100,000. Real tables are standardised."
+        f"Kernel models use the RBF kernel with C = {KERNEL_COST:g}, a tolerance of 0.001 and "
+        "gamma one over the sum of the columns' variances (1 for text); their error on 4,000 "
+        "held-out rows may exceed LIBSVM's (scikit-learn's) by 1% of it. Prediction is timed on "
+        "the training and held-out rows. `LinearSVC` has C = 1, and SGD runs "
+        f"{SGD_EPOCHS} epochs of the hinge loss with each library's default schedule; their "
+        "objective leaves the intercept free. The text is generated: TF-IDF rows of 120 words out "
+        "of 100,000. Real tables are standardised."
     ),
     peers={
         "aoclda": ["aoclda"],
@@ -174,23 +174,22 @@ FAMILY = Family(
         kernel("SVC fit, two classes", table("crashes"), 20_000, calls.fit, 3),
         kernel("SVC fit, two classes", table("lending"), 7_000, calls.fit, 3),
         kernel("SVC fit, many classes", datasets.fashion_50, 20_000, calls.fit, 3),
-        kernel("SVC fit, many classes", FORTY, 20_000, calls.fit, 3),
-        kernel("SVC fit, many classes", table("storms"), 15_000, calls.fit, 3),
-        kernel("SVC fit, many classes", datasets.fashion, 5_000, calls.fit, 3),
-        kernel("SVC fit, sparse", TEXT, 3_000, calls.fit, 1.5),
-        kernel("SVR fit", DIAMONDS, 10_000, calls.fit, 3),
-        kernel("SVC predict", datasets.dense, 8_000, calls.predict, 2),
-        kernel("SVC predict", datasets.fashion_50, 10_000, calls.predict, 2),
+        kernel("SVC fit, many classes", FORTY, 12_000, calls.fit, 3),
+        kernel("SVC fit, many classes", datasets.fashion, 4_000, calls.fit, 3),
+        kernel("SVC fit, sparse", TEXT, 2_000, calls.fit, 1.5),
+        kernel("SVR fit", table("cps_wages"), 6_000, calls.fit, 3),
+        kernel("SVC predict", datasets.dense, 6_000, calls.predict, 2),
+        kernel("SVC predict", datasets.fashion_50, 6_000, calls.predict, 2),
         linear_svc("LinearSVC, dense", datasets.dense, 4),
-        linear_svc("LinearSVC, dense", datasets.fashion_50, 4),
+        linear_svc("LinearSVC, dense", datasets.fashion_50.rows(20_000), 4),
         linear_svc("LinearSVC, dense", table("crashes"), 4),
         linear_svc("LinearSVC, dense", table("crashes"), 4, "hinge"),
         linear_svc("LinearSVC, sparse", TEXT, 1.5),
         linear_svc("LinearSVC, sparse", TEXT, 1.5, "hinge"),
-        linear_svc("LinearSVC, sparse", TOPICS, 1.5),
         sgd("SGD, dense", datasets.dense, 4),
         sgd("SGD, dense", datasets.fashion_50, 4),
         sgd("SGD, dense", table("crashes"), 4),
+        sgd("SGD, dense", table("marital"), 4),
         sgd("SGD, sparse", TEXT, 1.5),
         sgd("SGD, sparse", TOPICS, 1.5),
     ],

@@ -10,6 +10,12 @@ namespace {
 
 using namespace svm;
 
+struct Training {
+  Rows rows;
+  const int32_t* labels;
+  const double *targets, *weights;
+};
+
 // Reads a call's arguments, and keeps alive what the core will point to.
 class Reader {
  public:
@@ -33,6 +39,13 @@ class Reader {
     require(static_cast<size_t>(kept->size()) == n, "an array has the wrong length");
     kept_.push_back(kept);
     return kept->data();
+  }
+
+  // No classes means a regression.
+  Training training(py::handle matrix, py::handle y, size_t n_classes, py::handle weights) {
+    const Rows all = rows(matrix);
+    return {all, n_classes ? values<int32_t>(y, all.count) : nullptr,
+            n_classes ? nullptr : values(y, all.count), values(weights, all.count)};
   }
 
   Kernel kernel(const py::handle& from, size_t columns) {
@@ -78,16 +91,12 @@ py::tuple stats(const Context& context, py::handle matrix, py::handle weights) {
                         to_numpy(std::move(stats.density)));
 }
 
-// In the three fits, no classes means a regression.
 py::tuple fit_kernel(const Context& context, py::handle matrix, py::handle y, size_t n_classes,
                      py::handle weights, py::handle from) {
   Reader reader;
-  const Rows rows = reader.rows(matrix);
-  const auto* labels = n_classes ? reader.values<int32_t>(y, rows.count) : nullptr;
-  const double* targets = n_classes ? nullptr : reader.values(y, rows.count);
-  const double* row_weights = reader.values(weights, rows.count);
+  const Training data = reader.training(matrix, y, n_classes, weights);
   KernelSvmOptions options;
-  options.kernel = reader.kernel(from, rows.columns);
+  options.kernel = reader.kernel(from, data.rows.columns);
   Reader::read(from, "cost", options.cost);
   Reader::read(from, "epsilon", options.epsilon);
   Reader::read(from, "tolerance", options.smo.tolerance);
@@ -95,8 +104,8 @@ py::tuple fit_kernel(const Context& context, py::handle matrix, py::handle y, si
   Reader::read(from, "cache_bytes", options.smo.cache_bytes);
   Reader::read(from, "shrinking", options.smo.shrinking);
   Machines fit = without_gil([&] {
-    return n_classes ? fit_svc(context, rows, labels, n_classes, row_weights, options)
-                     : fit_svr(context, rows, targets, row_weights, options);
+    return n_classes ? fit_svc(context, data.rows, data.labels, n_classes, data.weights, options)
+                     : fit_svr(context, data.rows, data.targets, data.weights, options);
   });
   return py::make_tuple(to_numpy(std::move(fit.multipliers)), to_numpy(std::move(fit.vectors)),
                         to_numpy(std::move(fit.starts)), to_numpy(std::move(fit.intercepts)),
@@ -108,10 +117,7 @@ py::tuple fit_kernel(const Context& context, py::handle matrix, py::handle y, si
 py::tuple fit_linear(const Context& context, py::handle matrix, py::handle y, size_t n_classes,
                      py::handle weights, py::handle from) {
   Reader reader;
-  const Rows rows = reader.rows(matrix);
-  const auto* labels = n_classes ? reader.values<int32_t>(y, rows.count) : nullptr;
-  const double* targets = n_classes ? nullptr : reader.values(y, rows.count);
-  const double* row_weights = reader.values(weights, rows.count);
+  const Training data = reader.training(matrix, y, n_classes, weights);
   LinearSvmOptions options;
   Reader::read(from, "squared", options.objective.squared);
   Reader::read(from, "l1_penalty", options.objective.l1_penalty);
@@ -123,8 +129,9 @@ py::tuple fit_linear(const Context& context, py::handle matrix, py::handle y, si
   Reader::read(from, "solver", options.solver);
   Reader::read(from, "seed", options.seed);
   LinearModels fit = without_gil([&] {
-    return n_classes ? fit_linear_svc(context, rows, labels, n_classes, row_weights, options)
-                     : fit_linear_svr(context, rows, targets, row_weights, options);
+    return n_classes
+               ? fit_linear_svc(context, data.rows, data.labels, n_classes, data.weights, options)
+               : fit_linear_svr(context, data.rows, data.targets, data.weights, options);
   });
   return py::make_tuple(to_numpy(std::move(fit.weights)), to_numpy(std::move(fit.intercepts)),
                         to_numpy(std::move(fit.iterations)), converged(fit.outcomes));
@@ -152,10 +159,9 @@ SgdOptions sgd_options(const py::handle& from) {
 py::tuple train_sgd(const Context& context, py::handle matrix, py::handle y, size_t n_classes,
                     py::handle weights, py::handle from) {
   Reader reader;
-  const Rows rows = reader.rows(matrix);
-  const SgdTargets targets{n_classes ? nullptr : reader.values(y, rows.count),
-                           n_classes ? reader.values<int32_t>(y, rows.count) : nullptr,
-                           reader.values(weights, rows.count),
+  const Training data = reader.training(matrix, y, n_classes, weights);
+  const Rows& rows = data.rows;
+  const SgdTargets targets{data.targets, data.labels, data.weights,
                            reader.values<uint8_t>(from["held_out"], rows.count)};
   SgdScales scales{reader.values(from["mean"], rows.columns),
                    reader.values(from["variance"], rows.columns),

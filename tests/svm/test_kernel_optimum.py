@@ -163,6 +163,16 @@ def test_linear_kernel_on_unscaled_columns():
     np.testing.assert_allclose(model.decision_function(raw), expected, atol=0.03)
 
 
+def test_linear_kernel_on_many_dummies_and_an_unscaled_column():
+    rng = np.random.default_rng(0)
+    X = np.c_[rng.random((400, 300)) < 0.05, rng.normal(5e4, 1e4, 400)]
+    y = X[:, :20].sum(axis=1) + X[:, -1] / 1e4 + rng.normal(size=400) > 6
+    shrunk = (X - X.mean(axis=0)) / np.r_[np.ones(300), 1e3]
+    expected = svm.SVC(kernel="linear", tol=1e-5).fit(shrunk, y).decision_function(shrunk)
+    scores = cl.SVC(kernel="linear").fit(X, y).decision_function(X)
+    np.testing.assert_allclose(scores, expected, atol=0.05)
+
+
 def test_says_when_it_stops_short():
     with pytest.warns(ConvergenceWarning, match="stopped short"):
         model = cl.SVC(max_iter=5).fit(*classes())

@@ -57,6 +57,17 @@ def test_steps_are_the_textbook_ones(loss, schedule):
             np.testing.assert_allclose(packed(model), iterates[first:].mean(axis=0), atol=1e-10)
 
 
+@pytest.mark.parametrize("loss", ["hinge", "log_loss", "huber"])
+@pytest.mark.parametrize("columns", [1, 8, 37, 128, 129])
+def test_every_width_and_type_takes_the_same_steps(columns, loss):
+    X, y = classes(301, columns)
+    X = X.astype(np.float32)
+    model = cl.SGDClassifier(loss, average=True, max_iter=2, tol=None, random_state=0)
+    expected = packed(model.fit(sparse.csr_array(X), y, 1 + y))
+    for rows in (X, np.asfortranarray(X, float)):
+        np.testing.assert_allclose(packed(model.fit(rows, y, 1 + y)), expected, atol=1e-9)
+
+
 @pytest.mark.parametrize(
     "settings",
     [{}, {"penalty": "elasticnet", "alpha": 0.01}, {"average": True}, {"standardize": True}],
@@ -189,8 +200,9 @@ def test_warm_start_begins_at_the_last_fit():
     np.testing.assert_allclose(packed(model.set_params(eta0=1e-9).fit(X, y)), before, atol=1e-5)
 
 
-def test_threads_change_no_bit():
-    X, y = classes(500, 5, 4)
+@pytest.mark.parametrize("k", [2, 4])
+def test_threads_change_no_bit(k):
+    X, y = classes(3000, 5, k)
     a, b = (cl.SGDClassifier(n_jobs=n, random_state=1).fit(X, y).coef_ for n in (1, 3))
     np.testing.assert_array_equal(a, b)
 

@@ -1,41 +1,74 @@
 """`standardize=True`: the column means and standard deviations that a model keeps."""
 
+import functools
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
+from classica._core import Context
+from classica._core.svm import column_stats
 from classica.state import saveable
 
-_BLOCK_VALUES = 1 << 17
+_BLOCK_VALUES = 1 << 20
+
+
+def _is_row_major(matrix: Any) -> bool:
+    return sparse.issparse(matrix) or (
+        matrix.strides[1] == matrix.itemsize and matrix.flags.aligned
+    )
+
+
+def row_major(matrix: Any) -> Any:
+    """The matrix itself if it is sparse or its rows are contiguous, else a copy."""
+    return matrix if _is_row_major(matrix) else np.require(matrix, requirements="CA")
+
+
+@saveable
+@dataclass
+class ColumnStats:
+    """Each column's weighted mean, variance and share of non-zero values."""
+
+    mean: np.ndarray
+    variance: np.ndarray
+    density: np.ndarray
+    weight: float
+
+    @classmethod
+    def of(cls, context: Context, matrix: Any, weights: np.ndarray | None) -> "ColumnStats":
+        n_rows, n_columns = matrix.shape
+        step = _BLOCK_VALUES // max(n_columns, 1) + 1
+        if n_rows <= step or _is_row_major(matrix):
+            total = n_rows if weights is None else weights.sum()
+            return cls(*column_stats(context, row_major(matrix), weights), float(total))
+        # Other layouts are copied a block at a time.
+        blocks = (slice(start, start + step) for start in range(0, n_rows, step))
+        parts = (
+            cls.of(context, matrix[rows], None if weights is None else weights[rows])
+            for rows in blocks
+            if weights is None or weights[rows].any()
+        )
+        return functools.reduce(cls.merged, parts)
+
+    def merged(self, other: "ColumnStats") -> "ColumnStats":
+        weight = self.weight + other.weight
+        share, gap = other.weight / weight, other.mean - self.mean
+        return ColumnStats(
+            self.mean + share * gap,
+            (1 - share) * (self.variance + share * gap**2) + share * other.variance,
+            (1 - share) * self.density + share * other.density,
+            weight,
+        )
+
+    def scaler(self) -> "Scaler":
+        return Scaler(self.mean, np.where(self.variance > 0, np.sqrt(self.variance), 1.0))
 
 
 def column_moments(matrix: Any, weights: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
     """Each column's weighted mean and variance, in float64. A constant column's variance is 0."""
-    n_rows, n_columns = matrix.shape
-    shares = np.full(n_rows, 1 / n_rows) if weights is None else weights / weights.sum()
-    # Measuring from a real row keeps offsets out of the squares, and constants exact.
-    anchor = matrix[[int(shares.argmax())]]
-    if sparse.issparse(matrix):
-        origin = anchor.toarray()[0].astype(np.float64)
-        entry_shares = np.repeat(shares, np.diff(matrix.indptr))
-
-        def total(values: np.ndarray) -> np.ndarray:
-            return np.bincount(matrix.indices, values, n_columns)
-
-        is_full = total(entry_shares > 0) == np.count_nonzero(shares)
-        zero_share = np.where(is_full, 0, np.maximum(1 - total(entry_shares), 0))
-        shifted = matrix.data - origin[matrix.indices]
-        mean = origin + (total(entry_shares * shifted) - zero_share * origin)
-        squares = (matrix.data - mean[matrix.indices]) ** 2
-        return mean, total(entry_shares * squares) + zero_share * mean**2
-
-    step = max(1, _BLOCK_VALUES // max(n_columns, 1))
-    blocks = [slice(start, start + step) for start in range(0, n_rows, step)]
-    origin = anchor[0].astype(np.float64)
-    mean = origin + sum(shares[rows] @ (matrix[rows] - origin) for rows in blocks)
-    return mean, np.asarray(sum(shares[rows] @ (matrix[rows] - mean) ** 2 for rows in blocks))
+    stats = ColumnStats.of(Context(1), matrix, weights)
+    return stats.mean, stats.variance
 
 
 @saveable
@@ -46,8 +79,7 @@ class Scaler:
 
     @classmethod
     def learn(cls, matrix: Any, weights: np.ndarray | None = None) -> "Scaler":
-        mean, variance = column_moments(matrix, weights)
-        return cls(mean, np.where(variance > 0, np.sqrt(variance), 1.0))
+        return ColumnStats.of(Context(1), matrix, weights).scaler()
 
     def apply(self, matrix: Any) -> Any:
         """A standardised float64 copy. A sparse matrix is only scaled, so that it stays sparse."""

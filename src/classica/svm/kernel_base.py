@@ -9,12 +9,11 @@ from sklearn.exceptions import ConvergenceWarning
 
 from classica._core import Context
 from classica._core.svm import KernelPredictor, fit_kernel
-from classica.data.scaling import Scaler
+from classica.data.scaling import ColumnStats, Scaler, row_major
 from classica.data.table import Table
 from classica.errors import warn
 from classica.model import Predictor, derived
 from classica.rules import FLAG, NON_NEGATIVE, POSITIVE, ParameterError, integer, one_of, real
-from classica.svm.inputs import ColumnStats, row_major
 from classica.svm.kernels import KERNELS, Kernel, checked_gram
 
 KERNEL_RULES = {

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from classica.data.scaling import ColumnStats
 from classica.state import saveable
-from classica.svm.inputs import ColumnStats
 
 # In the order of the core's KernelKind.
 KERNELS = ("linear", "rbf", "poly", "sigmoid", "precomputed")

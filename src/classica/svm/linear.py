@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from classica._core.svm import fit_linear
+from classica.data.scaling import ColumnStats, row_major
 from classica.data.table import Table
 from classica.data.targets import read_response
 from classica.errors import warn
@@ -13,7 +14,7 @@ from classica.model import fitting
 from classica.rules import FLAG, NON_NEGATIVE, POSITIVE, ParameterError, integer, one_of
 from classica.runtime.progress import running
 from classica.runtime.seeds import RandomState, seed_from
-from classica.svm.inputs import ColumnStats, read_classes, row_major
+from classica.svm.inputs import read_classes
 from classica.svm.linear_base import (
     _LinearClassifier,
     _LinearModel,

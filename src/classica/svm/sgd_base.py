@@ -9,7 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from classica._core import Context
 from classica._core.svm import fit_sgd
-from classica.data.scaling import Scaler
+from classica.data.scaling import ColumnStats, Scaler, row_major
 from classica.data.table import Table
 from classica.data.targets import read_weights
 from classica.errors import warn
@@ -17,7 +17,6 @@ from classica.rules import FLAG, NON_NEGATIVE, NONE, POSITIVE, ParameterError, i
 from classica.runtime.progress import running
 from classica.runtime.seeds import seed_from
 from classica.state import saveable
-from classica.svm.inputs import ColumnStats, row_major
 from classica.svm.linear_base import _LinearModel, count_models, solver_rows, to_mapped, to_raw
 
 # In the order of the core's SgdLoss and Schedule.
@@ -47,7 +46,7 @@ SGD_RULES = {
 @saveable
 @dataclass
 class SgdProgress:
-    """What `partial_fit` goes on from. Coefficients are for raw columns, with the intercept last."""
+    """What `partial_fit` goes on from. Coefficients are for raw columns; the intercept is last."""
 
     columns: ColumnStats
     target: ColumnStats

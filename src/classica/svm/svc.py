@@ -174,7 +174,7 @@ class SVC(ClassifierMixin, _KernelModel):
     ) -> None:
         """Fit each machine's sigmoid to scores that were held out of its fit.
 
-        Class weights move the borders but not the frequencies, so they are left out of the sigmoids.
+        Class weights move the borders but not the frequencies, so the sigmoids leave them out.
         """
         k = len(self.classes_)
         costs = np.ones(len(codes)) if costs is None else costs

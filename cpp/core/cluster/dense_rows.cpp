@@ -1,11 +1,9 @@
-// Dense rows for k-means. The grid settles nearly every row, and the rest are measured exactly
-// against the centres that it leaves in doubt. Each row keeps the gap between its nearest centre
-// and the next, and is skipped until the centres have moved that much (Hamerly 2010).
-
+#include <bit>
+#include <numeric>
 #include <optional>
 
 #include "core/cluster/kmeans_rows.h"
-#include "core/distance/grid.h"
+#include "core/cluster/nearest_centres.h"
 #include "core/distance/pairwise.h"
 #include "core/runtime/errors.h"
 #include "core/simd/dispatch.h"
@@ -40,6 +38,38 @@ class DenseSample : public Sample {
   Panels<double> panels_;
 };
 
+constexpr size_t kGroup = kPanelGroup<Pair>, kWidth = kPanelWidth<Pair>;
+
+class Scratch {
+ public:
+  CentreScratch sized(size_t k, size_t columns) {
+    const size_t n = round_up(k, kWidth);
+    int32_t* lists = room_for(lists_, 3 * n);
+    return {lists,
+            lists + n,
+            lists + 2 * n,
+            room_for(listed_rows_, n),
+            room_for(near_rows_, n),
+            room_for(scores_, n * kGroup),
+            room_for(leads_, n * kWidth),
+            room_for(exact_, columns * kGroup)};
+  }
+
+ private:
+  Buffer<int32_t> lists_, scores_;
+  Buffer<const Pair*> listed_rows_;
+  Buffer<const double*> near_rows_;
+  Buffer<float> leads_;
+  Buffer<double> exact_;
+};
+
+Buffer<int32_t> padded_order(size_t n) {
+  Buffer<int32_t> order(round_up(n, kGroup));
+  std::iota(order.begin(), order.end(), 0);
+  std::fill(order.begin() + n, order.end(), n - 1);
+  return order;
+}
+
 class DenseRows : public KMeansRows {
  public:
   DenseRows(const Context& context, PointsView points, Grid grid,
@@ -47,24 +77,61 @@ class DenseRows : public KMeansRows {
       : owned_(std::move(owned)),
         points_(points),
         grid_(std::move(grid)),
-        placed_(context, grid_, points),
-        gaps_(points.rows),
-        scratch_(context.threads()) {
+        order_(padded_order(points.rows)),
+        placed_(context, grid_, points, order_),
+        held_(order_.size()) {
     size_ = points.rows;
     origin_.assign(grid_.origin(), grid_.origin() + points.columns);
+    for (size_t row = 0; row < size_; ++row) {
+      if (placed_.excess[row] > 1e3F * float{Grid::kRadius}) remote_.push_back(row);
+    }
+    may_have_remote_rows_ = !remote_.empty();
   }
 
   void assign(const Context& context, std::span<const double> centres,
               std::span<const double> moves, int32_t* labels) override {
-    const size_t k = centres.size() / columns();
-    centres_ = centres.data();
+    const size_t k = centres.size() / columns(), stride = round_up(k, kWidth);
+    const bool uses_bounds = k >= kFewestForBounds && !moves.empty();
+    if (uses_bounds && !runners_up_.empty()) group_neighbours(context, k);
+    const bool will_group = k >= kFewestForBounds && !is_grouped_;
+    runners_up_.resize(will_group ? order_.size() : 0);
+
+    // Blocks grow with the clusters, and so that the bounds take at most 64 bytes a row.
+    const size_t tiles = std::max(std::min<size_t>(size() / k / 1024, 4), ceil_div(k, 1024));
+    const size_t block = uses_bounds ? tiles * kGroup : 16 * kGroup;
+    if (!uses_bounds) bounds_.clear();
+    if (uses_bounds && bounds_.empty()) forget_bounds(ceil_div(order_.size(), block), k);
+    moves_.assign(stride, 0);
+    for (size_t c = 0; c < moves.size(); ++c) {
+      moves_[c] = static_cast<float>(std::min(moves[c] * grid_.scale() * (1 + 1e-6) + 0.01, 1e6));
+    }
+
     placed_centres_.load(grid_, {centres.data(), k, columns()}, all_rows(k));
-    shrinkage_.clear();
-    if (!moves.empty()) measure_shrinkage(moves);
-    parallel_chunks(context, size(), kChunk, [&](size_t begin, size_t end, int worker) {
-      std::unique_ptr<Scratch>& scratch = scratch_[worker];
-      if (!scratch) scratch = std::make_unique<Scratch>(grid_.pairs());
-      assign_chunk(begin, end, labels, *scratch);
+    const PlacedCentres targets{k,
+                                centres.data(),
+                                placed_centres_.rows.data(),
+                                placed_centres_.half_norms.data(),
+                                placed_centres_.excess.data(),
+                                moves_.data(),
+                                static_cast<float>(2 * grid_.slack())};
+    const PlacedRows rows{points_,
+                          order_.data(),
+                          placed_.panels.view(),
+                          placed_.half_norms.data(),
+                          placed_.excess.data(),
+                          held_.data(),
+                          will_group ? runners_up_.data() : nullptr,
+                          labels};
+    const auto label_block = simd::kernels<NearestCentreKernels>().label_block;
+    scratch_.resize(context.threads());
+    const size_t chunk = round_up(16 * kGroup, block);
+    parallel_chunks(context, order_.size(), chunk, [&](size_t begin, size_t end, int worker) {
+      const CentreScratch scratch = scratch_[worker].sized(k, columns());
+      if (moves.empty()) std::fill_n(&held_[begin], end - begin, -1);
+      for (size_t first = begin; first < end; first += block) {
+        float* bounds = uses_bounds ? &bounds_[first / block * stride] : nullptr;
+        label_block(targets, rows, first, std::min(first + block, end), bounds, scratch);
+      }
     });
   }
 
@@ -72,20 +139,18 @@ class DenseRows : public KMeansRows {
                            const int32_t* labels) const override {
     Buffer<double> out(size());
     parallel_chunks(context, size(), rows_per_task(columns()), [&](size_t begin, size_t end, int) {
-      measure(points_.slice(begin, end), nullptr, centres.data(), labels + begin, end - begin,
-              &out[begin]);
+      kernels_.residuals(points_.slice(begin, end), centres.data(), labels + begin, &out[begin]);
     });
     return out;
   }
 
-  void add(std::span<const Term> terms, double* sums) const override {
-    points_.visit([&]<class T>(const T* values) {
-      simd::kernels<CentreKernels<T>>().add(values, columns(), grid_.origin(), terms.data(),
-                                            terms.size(), sums);
-    });
+  void transfer(std::span<const Transfer> transfers, double* sums, size_t stride) const override {
+    kernels_.transfer(points_, grid_.origin(), transfers.data(), transfers.size(), sums, stride);
   }
 
-  bool is_remote(size_t row) const override { return placed_.excess[row] > 1e3 * Grid::kRadius; }
+  bool is_remote(size_t row) const override {
+    return std::binary_search(remote_.begin(), remote_.end(), row);
+  }
 
   void read(size_t row, double* out) const override { points_.read(row, out); }
 
@@ -102,136 +167,48 @@ class DenseRows : public KMeansRows {
   }
 
  private:
-  static constexpr size_t kChunk = 1024, kGroup = kPanelGroup<Pair>, kGathered = 4 * kGroup;
+  // With fewer centres, comparing them all costs less than the bounds would.
+  static constexpr size_t kFewestForBounds = 16;
 
-  struct Scratch {
-    explicit Scratch(size_t pairs) : gathered(kGathered, pairs) {}
-
-    GridPanels gathered;
-    int32_t stale[kChunk], doubtful[kChunk], nearest[kChunk], terms[kGroup];
-    float first[kChunk], second[kChunk], doubtful_reach[kChunk];
-    size_t n_doubtful = 0;
-    Buffer<Hit> hits;
-    std::vector<int32_t> pair_rows, pair_centres;
-    std::vector<double> pair_distances;
-  };
-
-  static void measure(PointsView points, const int32_t* rows, const double* centres,
-                      const int32_t* centre_of, size_t n, double* out) {
-    points.visit([&]<class T>(const T* values) {
-      simd::kernels<CentreKernels<T>>().distances(values, points.columns, rows, centres, centre_of,
-                                                  n, out);
-    });
+  // Sorts the rows by their two nearest centres, so that those of a block lie close together.
+  void group_neighbours(const Context& context, size_t k) {
+    const size_t cells = std::bit_floor(std::clamp<size_t>(size() / k, 1, std::min<size_t>(2 * k, 256)));
+    const auto key = [&](size_t row) { return held_[row] * cells + (runners_up_[row] & (cells - 1)); };
+    std::vector<int32_t> starts(k * cells + 1, 0);
+    for (size_t row = 0; row < size(); ++row) ++starts[key(row) + 1];
+    std::partial_sum(starts.begin(), starts.end(), starts.begin());
+    for (size_t row = 0; row < size(); ++row) order_[starts[key(row)]++] = static_cast<int32_t>(row);
+    std::fill(order_.begin() + size(), order_.end(), order_[size() - 1]);
+    for (size_t c = 0, first = 0; c < k; first = starts[++c * cells - 1]) {
+      std::fill(held_.begin() + first, held_.begin() + starts[(c + 1) * cells - 1], c);
+    }
+    std::fill(held_.begin() + size(), held_.end(), held_[size() - 1]);
+    placed_.place(context, grid_, points_, order_);
+    is_grouped_ = true;
   }
 
-  // A gap shrinks by at most the move of the row's centre and the largest move of another.
-  void measure_shrinkage(std::span<const double> moves) {
-    const size_t farthest = std::max_element(moves.begin(), moves.end()) - moves.begin();
-    double next = 0;
-    for (size_t c = 0; c < moves.size(); ++c)
-      next = c == farthest ? next : std::max(next, moves[c]);
-    for (size_t c = 0; c < moves.size(); ++c) {
-      const double most = (moves[c] + (c == farthest ? next : moves[farthest])) * grid_.scale();
-      shrinkage_.push_back(static_cast<float>(std::min(most * (1 + 1e-6) + 0.01, 1e6)));
-    }
-  }
-
-  void assign_chunk(size_t begin, size_t end, int32_t* labels, Scratch& scratch) {
-    size_t n_stale = end - begin;
-    if (!shrinkage_.empty()) {
-      n_stale = 0;
-      for (size_t row = begin; row < end; ++row) {
-        const float gap = gaps_[row] -= shrinkage_[labels[row]];
-        scratch.stale[n_stale] = static_cast<int32_t>(row);
-        n_stale += gap <= 0;
-      }
-    }
-    scratch.n_doubtful = 0;
-    // Gathering a row costs about as much as comparing it with 24 centres.
-    const size_t k = placed_centres_.rows.size();
-    if (n_stale * (k + 24) >= (end - begin) * (k + 2)) {
-      screen(placed_, begin, end, [](size_t row) { return row; }, labels, scratch);
-    } else {
-      for (size_t done = 0; done < n_stale; done += kGathered) {
-        const std::span rows(scratch.stale + done, std::min(kGathered, n_stale - done));
-        scratch.gathered.gather(placed_, rows);
-        screen(
-            scratch.gathered, 0, rows.size(), [&](size_t i) { return rows[i]; }, labels, scratch);
-      }
-    }
-    for (size_t done = 0; done < scratch.n_doubtful; done += kGroup) {
-      settle(done, std::min(kGroup, scratch.n_doubtful - done), labels, scratch);
-    }
-  }
-
-  template <class RowAt>
-  void screen(const GridPanels& points, size_t begin, size_t end, const RowAt& row_at,
-              int32_t* labels, Scratch& scratch) {
-    const GridRows& centres = placed_centres_;
-    kernels_.nearest_two(centres.rows.data(), centres.half_norms.data(), centres.rows.size(),
-                         points.panels.view(), points.half_norms.data(), begin, end,
-                         scratch.nearest, scratch.first, scratch.second);
-    const auto margin = static_cast<float>(2 * grid_.slack());
-    size_t n_doubtful = scratch.n_doubtful;
-    for (size_t i = 0; i < end - begin; ++i) {
-      const size_t row = row_at(begin + i);
-      const int32_t label = labels[row] = scratch.nearest[i];
-      // A centre that is farther than this on the grid is truly farther than the labelled one.
-      const float reach =
-          scratch.first[i] + margin + points.excess[begin + i] + centres.excess[label];
-      const float gap = gaps_[row] = scratch.second[i] - reach;
-      scratch.doubtful[n_doubtful] = static_cast<int32_t>(row);
-      scratch.doubtful_reach[n_doubtful] = reach;
-      n_doubtful += gap <= 0;
-    }
-    scratch.n_doubtful = n_doubtful;
-  }
-
-  // Measures some doubtful rows exactly against each centre within their reach.
-  void settle(size_t first, size_t count, int32_t* labels, Scratch& scratch) const {
-    const GridRows& centres = placed_centres_;
-    const std::span rows(scratch.doubtful + first, count);
-    scratch.gathered.gather(placed_, rows);
-    std::fill_n(scratch.terms, kGroup, Grid::kNever);
-    for (size_t i = 0; i < count; ++i) {
-      scratch.terms[i] =
-          Grid::term(scratch.gathered.half_norms[i], scratch.doubtful_reach[first + i]);
-    }
-    scratch.hits.resize(centres.rows.size() * kGroup);
-    const size_t n_hits = kernels_.screen(centres.rows.data(), centres.half_norms.data(),
-                                          centres.rows.size(), scratch.gathered.panels.view(),
-                                          scratch.terms, 0, count, scratch.hits.data());
-    scratch.pair_rows.resize(n_hits);
-    scratch.pair_centres.resize(n_hits);
-    scratch.pair_distances.resize(n_hits);
-    for (size_t i = 0; i < n_hits; ++i) {
-      scratch.pair_rows[i] = rows[scratch.hits[i].point];
-      scratch.pair_centres[i] = scratch.hits[i].row;
-    }
-    measure(points_, scratch.pair_rows.data(), centres_, scratch.pair_centres.data(), n_hits,
-            scratch.pair_distances.data());
-    double least[kGroup];
-    std::fill_n(least, kGroup, kInfinity);
-    for (size_t i = n_hits; i-- > 0;) {  // a row's centres descend, so the first of equals wins
-      const Hit& hit = scratch.hits[i];
-      const bool wins = scratch.pair_distances[i] <= least[hit.point];
-      least[hit.point] = std::min(least[hit.point], scratch.pair_distances[i]);
-      int32_t& label = labels[rows[hit.point]];
-      label += wins * (hit.row - label);
-    }
+  void forget_bounds(size_t n_blocks, size_t k) {
+    const size_t stride = round_up(k, kWidth);
+    bounds_.assign(n_blocks * stride, std::numeric_limits<float>::infinity());
+    for (size_t block = 0; block < n_blocks; ++block) std::fill_n(&bounds_[block * stride], k, 0);
   }
 
   std::optional<GatheredPoints> owned_;
   PointsView points_;
   Grid grid_;
-  GridPanels placed_;
-  Buffer<float> gaps_;  // in grid units, rounded down
-  std::vector<std::unique_ptr<Scratch>> scratch_;
-  const GridKernels& kernels_ = simd::kernels<GridKernels>();
+  std::vector<size_t> remote_;
+  const CentreKernels& kernels_ = simd::kernels<CentreKernels>();
 
-  const double* centres_ = nullptr;
+  // By position, as in PlacedRows.
+  Buffer<int32_t> order_;
+  GridPanels placed_;
+  Buffer<int32_t> held_;
+  Buffer<uint8_t> runners_up_;
+  bool is_grouped_ = false;
+
+  Buffer<float> bounds_, moves_;
   GridRows placed_centres_;
-  std::vector<float> shrinkage_;
+  std::vector<Scratch> scratch_;
 };
 
 }  // namespace

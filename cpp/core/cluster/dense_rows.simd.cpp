@@ -1,74 +1,68 @@
 #include "core/cluster/kmeans_rows.h"
-#include "core/distance/tile.h"
+#include "core/distance/terms.h"
+#include "core/distance/widened.h"
+#include "core/runtime/prefetch.h"
 
 namespace classica::cluster {
 namespace {
 
-using Doubles = simd::Batch<double>;
+using distance::Doubles;
+using distance::quick_square;
+using distance::widened;
 
-template <class T>
-CLASSICA_INLINE Doubles load(const T* values) {
-  if constexpr (sizeof(T) == sizeof(double)) {
-    return Doubles::load_unaligned(values);
-  } else {
-#if CLASSICA_AVX512
-    return _mm512_maskz_cvtps_pd(0xff, _mm256_loadu_ps(values));
-#elif CLASSICA_AVX2
-    return _mm256_cvtps_pd(_mm_loadu_ps(values));
-#else
-    return Doubles(values[0], values[1]);
-#endif
-  }
+void residuals(PointsView points, const double* centres, const int32_t* labels, double* out) {
+  const size_t d = points.columns;
+  points.visit([&](const auto* values) {
+    for (size_t i = 0; i < points.rows; ++i) {
+      out[i] = quick_square(values + i * d, centres + labels[i] * d, d);
+    }
+  });
 }
 
-template <class T>
-void distances(const T* values, size_t columns, const int32_t* rows, const double* centres,
-               const int32_t* centre_of, size_t n, double* out) {
-  constexpr size_t kStep = 2 * Doubles::size;
-  for (size_t i = 0; i < n; ++i) {
-    const T* row = values + (rows ? rows[i] : i) * columns;
-    const double* centre = centres + centre_of[i] * columns;
-    double sum = 0;
-    size_t j = 0;
-    if (columns >= kStep) {
-      Doubles even(0.0), odd(0.0);
-      const auto add = [&](Doubles lanes, size_t at) {
-        return distance::SquaredDifference::add(lanes, load(row + at), load(centre + at));
-      };
-      for (; j + kStep <= columns; j += kStep) {
-        even = add(even, j);
-        odd = add(odd, j + Doubles::size);
+void transfer(PointsView points, const double* origin, const KMeansRows::Transfer* transfers,
+              size_t n, double* sums, size_t stride) {
+  const size_t d = points.columns, ahead = d > 64 ? 1 : 8;
+  points.visit([&]<class T>(const T* values) {
+    for (size_t i = 0; i < n; ++i) {
+      const auto [row, from, to, weight] = transfers[i];
+      const T* coming = values + transfers[i + ahead < n ? i + ahead : i].row * d;
+      for (size_t j = 0; j < d; j += Doubles::size) {
+        prefetch(coming + j);
+        const Doubles term =
+            (widened(values + row * d + j, d - j) - widened(origin + j, d - j)) * weight;
+        double* gaining = sums + to * stride + j;
+        (Doubles::load_aligned(gaining) + term).store_aligned(gaining);
+        if (from < 0) continue;
+        double* losing = sums + from * stride + j;
+        (Doubles::load_aligned(losing) - term).store_aligned(losing);
       }
-      sum = xsimd::reduce_add(even + odd);
     }
-    for (; j < columns; ++j) sum += (row[j] - centre[j]) * (row[j] - centre[j]);
-    out[i] = sum;
-  }
+  });
 }
 
-template <class T>
-void add(const T* values, size_t columns, const double* origin, const KMeansRows::Term* terms,
-         size_t n, double* sums) {
-  for (const KMeansRows::Term* term = terms; term < terms + n; ++term) {
-    const T* row = values + term->row * columns;
-    double* sum = sums + term->cluster * columns;
-    const double weight = term->weight;
-    size_t j = 0;
-    for (; j + Doubles::size <= columns; j += Doubles::size) {
-      (load(sum + j) + (load(row + j) - load(origin + j)) * weight).store_unaligned(sum + j);
+size_t find_changes(const int32_t* before, const int32_t* after, size_t begin, size_t end,
+                    int32_t* rows) {
+  using Ints = simd::Batch<int32_t>;
+  size_t count = 0;
+  for (; begin + 64 <= end; begin += 64) {
+    uint64_t changed = 0;
+    for (size_t at = begin; at < begin + 64; at += Ints::size) {
+      changed |= (Ints::load_unaligned(before + at) != Ints::load_unaligned(after + at)).mask()
+                 << (at - begin);
     }
-    CLASSICA_UNROLL
-    for (size_t left = 1; left < Doubles::size; ++left, ++j) {
-      if (j == columns) break;
-      sum[j] += (row[j] - origin[j]) * weight;
+    for (; changed; changed &= changed - 1) {
+      rows[count++] = static_cast<int32_t>(begin + distance::lowest_bit(changed));
     }
   }
+  for (; begin < end; ++begin) {
+    if (before[begin] != after[begin]) rows[count++] = static_cast<int32_t>(begin);
+  }
+  return count;
 }
 
 }  // namespace
 }  // namespace classica::cluster
 
-CLASSICA_KERNELS(classica::cluster::CentreKernels<float>, .distances = classica::cluster::distances,
-                 .add = classica::cluster::add)
-CLASSICA_KERNELS(classica::cluster::CentreKernels<double>,
-                 .distances = classica::cluster::distances, .add = classica::cluster::add)
+CLASSICA_KERNELS(classica::cluster::CentreKernels, .residuals = classica::cluster::residuals,
+                 .transfer = classica::cluster::transfer,
+                 .find_changes = classica::cluster::find_changes)

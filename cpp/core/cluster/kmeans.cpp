@@ -23,36 +23,33 @@ double weighted_sum(std::span<const double> values, std::span<const double> weig
 bool refill(const Context& context, const KMeansRows& rows, std::span<const double> weights,
             std::span<const double> centres, std::vector<int64_t> counts, int32_t* labels) {
   if (std::find(counts.begin(), counts.end(), 0) == counts.end()) return false;
-  Buffer<double> residuals = rows.residuals(context, centres, labels);
+  const Buffer<double> residuals = rows.residuals(context, centres, labels);
   // A centre that is the mean of equal rows may miss them by its rounding.
   std::vector<double> rounding(counts.size(), 0.0);
   for (size_t at = 0; at < centres.size(); ++at) {
     const double size = std::abs(centres[at]) + std::abs(rows.origin()[at % rows.columns()]);
     rounding[at / rows.columns()] += 0x1p-96 * size * size;
   }
-  std::vector<int32_t> far;
-  for (size_t row = 0; row < rows.size(); ++row) {
-    if (residuals[row] > rounding[labels[row]] && (weights.empty() || weights[row] > 0))
-      far.push_back(row);
-  }
-  const auto is_nearer = [&](int32_t a, int32_t b) {
-    return residuals[a] < residuals[b] || (residuals[a] == residuals[b] && a > b);
-  };
-  std::make_heap(far.begin(), far.end(), is_nearer);
-  bool has_moved = false;
+  // Each row is nearer than the last, as one that is just as far is likely a copy of it.
   double last = kInfinity;
   for (size_t c = 0; c < counts.size(); ++c) {
-    for (; counts[c] == 0 && !far.empty(); far.pop_back()) {
-      std::pop_heap(far.begin(), far.end(), is_nearer);
-      const int32_t row = far.back();
-      if (counts[labels[row]] < 2 || residuals[row] == last) continue;  // alone, or likely a copy
-      --counts[std::exchange(labels[row], static_cast<int32_t>(c))];
-      ++counts[c];
-      last = residuals[row];
-      has_moved = true;
+    if (counts[c] > 0) continue;
+    context.checkpoint();
+    size_t farthest = 0;
+    double most = 0;
+    for (size_t row = 0; row < rows.size(); ++row) {
+      if (residuals[row] <= most || residuals[row] >= last) continue;
+      const bool may_move = residuals[row] > rounding[labels[row]] && counts[labels[row]] > 1;
+      if (!may_move || (!weights.empty() && weights[row] == 0)) continue;
+      farthest = row;
+      most = residuals[row];
     }
+    if (most == 0) break;
+    --counts[std::exchange(labels[farthest], static_cast<int32_t>(c))];
+    ++counts[c];
+    last = most;
   }
-  return has_moved;
+  return last < kInfinity;
 }
 
 KMeansFit lloyd(const Context& context, KMeansRows& rows, std::span<const double> weights,
@@ -76,7 +73,7 @@ KMeansFit lloyd(const Context& context, KMeansRows& rows, std::span<const double
     if (!has_changed && !has_refilled) break;
     if (has_refilled) sums.update(context, labels);
 
-    std::vector<double> moved = sums.means(fit.centres).centres;
+    std::vector<double> moved = sums.means(context, fit.centres).centres;
     moves.resize(options.k);
     double total = 0;
     for (size_t c = 0; c < options.k; ++c) {
@@ -111,7 +108,7 @@ double mean_variance(const Context& context, const KMeansRows& rows,
   const Buffer<int32_t> labels(rows.size(), 0);
   ClusterSums sums(rows, weights, 1);
   sums.update(context, labels.data());
-  const Means mean = sums.means(rows.origin());
+  const Means mean = sums.means(context, rows.origin());
   const double total = weighted_sum(rows.residuals(context, mean.centres, labels.data()), weights);
   return total / (mean.weights[0] * static_cast<double>(rows.columns()));
 }
@@ -160,7 +157,7 @@ Step kmeans_step(const Context& context, KMeansRows& rows, std::span<const doubl
   Assignment assignment = assign(context, rows, weights, centres);
   ClusterSums sums(rows, weights, centres.size() / rows.columns());
   sums.update(context, assignment.labels.data());
-  return {sums.means(centres), std::move(assignment)};
+  return {sums.means(context, centres), std::move(assignment)};
 }
 
 }  // namespace classica::cluster

@@ -32,7 +32,7 @@ class KMeansRows {
   std::span<const double> origin() const { return origin_; }
 
   // Labels each row with its nearest centre, the first of equals. `moves` is empty, or says how far
-  // each centre has moved since the call that gave `labels`; most rows can then be skipped.
+  // each centre has moved since the call that gave `labels`; most pairs can then be skipped.
   virtual void assign(const Context& context, std::span<const double> centres,
                       std::span<const double> moves, int32_t* labels) = 0;
 
@@ -40,15 +40,17 @@ class KMeansRows {
   virtual Buffer<double> residuals(const Context& context, std::span<const double> centres,
                                    const int32_t* labels) const = 0;
 
-  struct Term {
-    int32_t row, cluster;
+  struct Transfer {
+    int32_t row, from, to;  // `from` is -1 for a row that is in no sum yet
     double weight;
   };
-  // Adds each weight * (row - origin) to its cluster's row of `sums`.
-  virtual void add(std::span<const Term> terms, double* sums) const = 0;
+  // Moves each weight * (row - origin) between two clusters' rows of `sums`, which are `stride`
+  // apart and start on cache lines.
+  virtual void transfer(std::span<const Transfer> transfers, double* sums, size_t stride) const = 0;
 
   // Whether a row is so far out that taking it from a sum would leave mostly rounding.
   virtual bool is_remote(size_t row) const = 0;
+  bool may_have_remote_rows() const { return may_have_remote_rows_; }
 
   virtual void read(size_t row, double* out) const = 0;
   virtual std::unique_ptr<Sample> sample(const Context& context,
@@ -59,6 +61,7 @@ class KMeansRows {
  protected:
   size_t size_ = 0;
   std::vector<double> origin_;
+  bool may_have_remote_rows_ = true;
 };
 
 // The rows must be finite, and outlive the result.
@@ -69,14 +72,13 @@ std::unique_ptr<KMeansRows> kmeans_rows(const Context& context, SparseView<doubl
 Buffer<double> distances_to_centres(const Context& context, SparseView<double> points,
                                     std::span<const double> centres);
 
-template <class T>
 struct CentreKernels {
-  // Sets out[i] to the squared distance from row rows[i] to centre centre_of[i]. Null `rows` means
-  // 0, 1, ...
-  void (*distances)(const T* values, size_t columns, const int32_t* rows, const double* centres,
-                    const int32_t* centre_of, size_t n, double* out);
-  void (*add)(const T* values, size_t columns, const double* origin, const KMeansRows::Term* terms,
-              size_t n, double* sums);
+  void (*residuals)(PointsView points, const double* centres, const int32_t* labels, double* out);
+  void (*transfer)(PointsView points, const double* origin, const KMeansRows::Transfer* transfers,
+                   size_t n, double* sums, size_t stride);
+  // Lists the rows from `begin` to `end` whose labels differ, and returns their number.
+  size_t (*find_changes)(const int32_t* before, const int32_t* after, size_t begin, size_t end,
+                         int32_t* rows);
 };
 
 }  // namespace classica::cluster

@@ -159,10 +159,11 @@ class SparseRows : public KMeansRows {
     return out;
   }
 
-  void add(std::span<const Term> terms, double* sums) const override {
-    for (const auto [row, cluster, weight] : terms) {
+  void transfer(std::span<const Transfer> transfers, double* sums, size_t stride) const override {
+    for (const auto [row, from, to, weight] : transfers) {
       for (int64_t at = points_.starts[row]; at < points_.starts[row + 1]; ++at) {
-        sums[cluster * columns() + points_.indices[at]] += weight * points_.values[at];
+        sums[to * stride + points_.indices[at]] += weight * points_.values[at];
+        if (from >= 0) sums[from * stride + points_.indices[at]] -= weight * points_.values[at];
       }
     }
   }

@@ -20,14 +20,15 @@ class ClusterSums {
   // Returns whether any row with weight has changed its label.
   bool update(const Context& context, const int32_t* labels);
 
-  Means means(std::span<const double> old_centres) const;
+  Means means(const Context& context, std::span<const double> old_centres) const;
 
   // The rows with weight in each cluster.
   std::vector<int64_t> counts() const;
 
  private:
-  struct Part {
-    std::vector<double> sums, weights;
+  struct alignas(64) Part {
+    Buffer<double> sums;
+    std::vector<double> weights;
     std::vector<int64_t> counts;
     bool has_changed = false;
   };
@@ -36,7 +37,7 @@ class ClusterSums {
 
   const KMeansRows& rows_;
   std::span<const double> weights_;
-  size_t k_, part_size_;
+  size_t k_, stride_, part_size_;
   double heavy_ = 2;  // a weight that would leave mostly rounding behind
   std::vector<Part> parts_;
   Buffer<int32_t> counted_;  // the label under which each row is in the sums, or -1

@@ -1,6 +1,7 @@
 #include "core/distance/grid.h"
 
 #include "core/distance/pairwise.h"
+#include "core/runtime/prefetch.h"
 #include "core/simd/dispatch.h"
 
 namespace classica {
@@ -47,16 +48,10 @@ GridPoint Grid::place(PointsView points, size_t row, Pair* out) const {
   static const GridKernels& kernels = simd::kernels<GridKernels>();
   const size_t d = points.columns;
   const auto round_at = [&](double scale) {
-    return points.is_float
-               ? kernels.round_floats(static_cast<const float*>(points.data) + row * d, origin(),
-                                      scale, d, out)
-               : kernels.round_doubles(static_cast<const double*>(points.data) + row * d, origin(),
-                                       scale, d, out);
+    return kernels.round_row(points, row, origin(), scale, out);
   };
   const int64_t squared = round_at(scale_);
-  if (static_cast<double>(squared) <= (kRadius - slack_) * (kRadius - slack_)) {
-    return {static_cast<int32_t>(squared / 2), 0};
-  }
+  if (holds(squared)) return {static_cast<int32_t>(squared / 2), 0};
   const double length = points.visit([&](const auto* values) {
     const auto offset = [&](size_t j) { return std::abs(values[row * d + j] - origin_[j]); };
     double largest = 0, sum = 0;
@@ -71,42 +66,42 @@ GridPoint Grid::place(PointsView points, size_t row, Pair* out) const {
           static_cast<float>(excess < 1e38 ? excess : kInfinity)};
 }
 
-GridPanels::GridPanels(size_t points, size_t pairs)
-    : panels(points, pairs),
-      half_norms(panels.padded_points(), Grid::kNever),
-      excess(panels.padded_points(), 0) {
-  std::fill_n(&panels.at(0, 0), panels.padded_points() * pairs, 0);
-}
-
 GridPanels::GridPanels(const Context& context, const Grid& grid, PointsView points,
                        std::span<const int32_t> rows)
     : panels(rows.empty() ? points.rows : rows.size(), grid.pairs()),
       half_norms(panels.padded_points(), Grid::kNever),
       excess(panels.points()) {
-  const size_t chunk = rows_per_task(points.columns), pairs = grid.pairs();
-  parallel_chunks(context, panels.points(), chunk, [&](size_t begin, size_t end, int) {
-    std::vector<Pair> placed(pairs);
-    for (size_t i = begin; i < end; ++i) {
-      const GridPoint point = grid.place(points, rows.empty() ? i : rows[i], placed.data());
-      half_norms[i] = point.half_norm;
-      excess[i] = point.excess;
-      Pair* first = &panels.at(i, 0);
-      for (size_t j = 0; j < pairs; ++j) first[j * kPanelWidth<Pair>] = placed[j];
-    }
-  });
+  place(context, grid, points, rows);
 }
 
-void GridPanels::gather(const GridPanels& source, std::span<const int32_t> points) {
+void GridPanels::place(const Context& context, const Grid& grid, PointsView points,
+                       std::span<const int32_t> rows) {
   constexpr size_t kWidth = kPanelWidth<Pair>;
-  const size_t size = panels.columns() * kWidth;
-  for (size_t i = 0; i < points.size(); ++i) {
-    const auto point = static_cast<size_t>(points[i]);
-    const Pair* from = source.panels.view().data + point / kWidth * size + point % kWidth;
-    Pair* to = &panels.at(i, 0);
-    for (size_t j = 0; j < size; j += kWidth) to[j] = from[j];
-    half_norms[i] = source.half_norms[point];
-    excess[i] = source.excess[point];
-  }
+  const GridKernels& kernels = simd::kernels<GridKernels>();
+  const size_t chunk = rows_per_task(points.columns), pairs = grid.pairs();
+  parallel_chunks(context, panels.points(), chunk, [&](size_t begin, size_t end, int) {
+    std::vector<Pair> pulled(pairs);
+    for (size_t first = begin; first < end; first += kWidth) {
+      int32_t which[kWidth];
+      int64_t squares[kWidth];
+      for (size_t i = 0; i < kWidth; ++i) {
+        const size_t at = std::min(first + i, end - 1);
+        which[i] = rows.empty() ? static_cast<int32_t>(at) : rows[at];
+        if (at + 2 * kWidth < rows.size()) prefetch(points.address(rows[at + 2 * kWidth]));
+      }
+      Pair* panel = &panels.at(first, 0);
+      kernels.round_panel(points, which, grid.origin(), grid.scale(), panel, squares);
+      for (size_t i = 0; i < std::min(kWidth, end - first); ++i) {
+        GridPoint point{static_cast<int32_t>(squares[i] / 2), 0};
+        if (!grid.holds(squares[i])) {
+          point = grid.place(points, which[i], pulled.data());
+          for (size_t j = 0; j < pairs; ++j) panel[j * kWidth + i] = pulled[j];
+        }
+        half_norms[first + i] = point.half_norm;
+        excess[first + i] = point.excess;
+      }
+    }
+  });
 }
 
 void GridRows::load(const Grid& grid, PointsView points, std::span<const int32_t> which) {

@@ -45,6 +45,11 @@ class Grid {
   double scale() const { return scale_; }
   double slack() const { return slack_; }
 
+  // Whether a rounded point of this squared length is sure to lie in the ball.
+  bool holds(int64_t squared) const {
+    return static_cast<double>(squared) <= (kRadius - slack_) * (kRadius - slack_);
+  }
+
   // Writes pairs() values to `out`.
   GridPoint place(PointsView points, size_t row, Pair* out) const;
 
@@ -65,14 +70,13 @@ struct GridPanels {
   Buffer<int32_t> half_norms;  // padded with kNever
   Buffer<float> excess;
 
-  // All at the origin, for `gather` to fill.
-  GridPanels(size_t points, size_t pairs);
   // Places `rows`, or all the points if it is empty.
   GridPanels(const Context& context, const Grid& grid, PointsView points,
              std::span<const int32_t> rows = {});
 
-  // Copies some of the points of `source` to the first places.
-  void gather(const GridPanels& source, std::span<const int32_t> points);
+  // Places as many other rows in the same memory.
+  void place(const Context& context, const Grid& grid, PointsView points,
+             std::span<const int32_t> rows);
 };
 
 // Points on a grid, as rows for the blocked kernel.
@@ -87,20 +91,16 @@ struct GridRows {
 
 struct GridKernels {
   // Rounds (row - origin) * scale, clamped to 16 bits, and returns the squared length.
-  int64_t (*round_floats)(const float* row, const double* origin, double scale, size_t n, Pair*);
-  int64_t (*round_doubles)(const double* row, const double* origin, double scale, size_t n, Pair*);
+  int64_t (*round_row)(PointsView points, size_t row, const double* origin, double scale, Pair*);
+  // The same for the rows of one panel.
+  void (*round_panel)(PointsView points, const int32_t* rows, const double* origin, double scale,
+                      Pair* panel, int64_t* squared_lengths);
 
   // Lists the pairs with dot >= row term + point term, and returns their number. Each row's points
   // ascend. `hits` has room for all pairs, with `end` rounded up to kPanelGroup<Pair>.
   size_t (*screen)(const Pair* const* rows, const int32_t* row_terms, size_t n_rows,
                    PanelView<Pair> points, const int32_t* point_terms, size_t begin, size_t end,
                    Hit* hits);
-
-  // For each point, the row that is nearest on the grid, and the distances to it (rounded up) and
-  // to the next nearest (rounded down). The outputs start at `begin` and are padded like `hits`.
-  void (*nearest_two)(const Pair* const* rows, const int32_t* row_half_norms, size_t n_rows,
-                      PanelView<Pair> points, const int32_t* half_norms, size_t begin, size_t end,
-                      int32_t* nearest, float* first, float* second);
 };
 
 }  // namespace classica

@@ -1,6 +1,7 @@
 #include "core/distance/grid.h"
 
 #include "core/distance/terms.h"
+#include "core/distance/widened.h"
 
 namespace classica::distance {
 namespace {
@@ -8,50 +9,73 @@ namespace {
 using Ints = Batch<int32_t>;
 constexpr size_t kTilePoints = kTileVectors * Ints::size;
 
-// Each lane holds two 16-bit coordinates, and gains the sum of their two products.
-struct PairDot {
-  static CLASSICA_INLINE Ints add(Ints sum, Ints row, Ints points) {
-#if CLASSICA_AVX512 && defined(__GNUC__)
-    // GCC copies the sum around each use of the intrinsic.
-    __m512i result = sum;
-    asm("vpdpwssd %2, %1, %0" : "+v"(result) : "v"(__m512i(row)), "v"(__m512i(points)));
-    return result;
-#elif CLASSICA_AVX512
-    return _mm512_dpwssd_epi32(sum, row, points);
-#elif CLASSICA_AVX2
-    return sum + Ints(_mm256_madd_epi16(row, points));
-#elif XSIMD_WITH_SSE2
-    return sum + Ints(_mm_madd_epi16(row, points));
-#else
-    return sum + (row >> 16) * (points >> 16) + ((row << 16) >> 16) * ((points << 16) >> 16);
-#endif
-  }
-};
+CLASSICA_INLINE int32_t round_offset(double offset, double scale) {
+  double value = offset * scale + 32768.5;
+  value = value > 1 ? value : 1;
+  value = value < 65535 ? value : 65535;
+  return static_cast<int32_t>(value) - 32768;
+}
 
-template <class T>
-int64_t round_row(const T* row, const double* origin, double scale, size_t n, Pair* out) {
+CLASSICA_INLINE Pair join(int32_t low, int32_t high, int64_t& squared) {
+  squared += low * low + high * high;
+  return high * 65536 + (low & 0xffff);
+}
+
+// Both functions are written in loops that the compiler turns into vectors.
+int64_t round_row(PointsView points, size_t which, const double* origin, double scale, Pair* out) {
   constexpr size_t kBlock = 128;
-  int64_t squared = 0;
-  const auto round = [&](size_t j) {
-    double value = (row[j] - origin[j]) * scale + 32768.5;
-    value = value > 1 ? value : 1;
-    value = value < 65535 ? value : 65535;
-    return static_cast<int32_t>(value) - 32768;
-  };
-  const auto join = [&](int32_t low, int32_t high) {
-    squared += low * low + high * high;
-    return high * 65536 + (low & 0xffff);
-  };
-  size_t j = 0;
-  while (n - j >= 16) {  // in loops that the compiler turns into vectors
-    const size_t size = n - j < kBlock ? (n - j) / 16 * 16 : kBlock;
-    int32_t rounded[kBlock];
-    for (size_t i = 0; i < size; ++i) rounded[i] = round(j + i);
-    for (size_t i = 0; i < size / 2; ++i) out[j / 2 + i] = join(rounded[2 * i], rounded[2 * i + 1]);
-    j += size;
+  const size_t n = points.columns;
+  return points.visit([=](const auto* values) {
+    const auto* row = values + which * n;
+    int64_t squared = 0;
+    for (size_t j = 0; j < n; j += kBlock) {
+      const size_t size = n - j < kBlock ? n - j : kBlock;
+      int32_t rounded[kBlock + 1];
+      for (size_t i = 0; i < size; ++i) rounded[i] = round_offset(row[j + i] - origin[j + i], scale);
+      rounded[size] = 0;
+      for (size_t i = 0; i < (size + 1) / 2; ++i) {
+        out[j / 2 + i] = join(rounded[2 * i], rounded[2 * i + 1], squared);
+      }
+    }
+    return squared;
+  });
+}
+
+void round_panel(PointsView points, const int32_t* rows, const double* origin, double scale,
+                 Pair* out, int64_t* squares) {
+  constexpr size_t kBlock = 64, kWidth = kPanelWidth<Pair>, kLanes = Batch<double>::size;
+  const size_t n = points.columns;
+  alignas(64) int64_t squared[kWidth] = {};
+  for (size_t first = 0; first < n; first += kBlock) {
+    const size_t size = n - first < kBlock ? n - first : kBlock;
+    alignas(64) double offsets[kBlock][kWidth];
+    points.visit([&](const auto* values) {
+      for (size_t j = 0; j < size; j += kLanes) {
+        const Batch<double> centre = widened(origin + first + j, size - j);
+        for (size_t i = 0; i < kWidth; i += kLanes) {
+          Batch<double> square[kLanes];
+          CLASSICA_UNROLL
+          for (size_t r = 0; r < kLanes; ++r) {
+            square[r] = widened(values + rows[i + r] * n + first + j, size - j) - centre;
+          }
+          simd::transpose(square);
+          CLASSICA_UNROLL
+          for (size_t c = 0; c < kLanes; ++c) square[c].store_aligned(&offsets[j + c][i]);
+        }
+      }
+    });
+    for (size_t j = 0; j < size; j += 2, out += kWidth) {
+      alignas(64) int32_t rounded[2 * kWidth];
+      CLASSICA_NO_UNROLL
+      for (size_t i = 0; i < kWidth; ++i) {
+        rounded[i] = round_offset(offsets[j][i], scale);
+        rounded[kWidth + i] = round_offset(offsets[j + 1][i], scale);
+      }
+      CLASSICA_NO_UNROLL
+      for (size_t i = 0; i < kWidth; ++i) out[i] = join(rounded[i], rounded[kWidth + i], squared[i]);
+    }
   }
-  for (; j < n; j += 2) out[j / 2] = join(round(j), j + 1 < n ? round(j + 1) : 0);
-  return squared;
+  for (size_t i = 0; i < kWidth; ++i) squares[i] = squared[i];
 }
 
 size_t screen(const Pair* const* rows, const int32_t* row_terms, size_t n_rows,
@@ -83,40 +107,9 @@ size_t screen(const Pair* const* rows, const int32_t* row_terms, size_t n_rows,
   return next - hits;
 }
 
-void nearest_two(const Pair* const* rows, const int32_t* row_half_norms, size_t n_rows,
-                 PanelView<Pair> points, const int32_t* half_norms, size_t begin, size_t end,
-                 int32_t* nearest, float* first, float* second) {
-  for (size_t point = begin; point < end; point += kTilePoints) {
-    Ints::register_type best[kTileVectors], next[kTileVectors], label[kTileVectors];
-    for (int v = 0; v < kTileVectors; ++v) best[v] = next[v] = label[v] = Ints(Grid::kNever);
-    for_each_tile<PairDot>(
-        rows, n_rows, points, point, point + 1, [&](size_t row, size_t, const Ints* dots) {
-          const Ints half_norm(row_half_norms[row]), index(static_cast<int32_t>(row));
-          CLASSICA_UNROLL
-          for (int v = 0; v < kTileVectors; ++v) {
-            const Ints score = half_norm - dots[v], old = best[v];
-            next[v] = xsimd::min(Ints(next[v]), xsimd::max(old, score));
-            label[v] = xsimd::select(score < old, index, Ints(label[v]));
-            best[v] = xsimd::min(old, score);
-          }
-        });
-    for (int v = 0; v < kTileVectors; ++v) {
-      const size_t at = point + v * Ints::size;
-      const Ints own = xsimd::min(Ints::load_unaligned(half_norms + at), Ints(Grid::kNever / 2));
-      const auto length = [](Ints half_square) {
-        return xsimd::sqrt(2.0F * xsimd::to_float(xsimd::max(half_square, Ints(0))));
-      };
-      Ints(label[v]).store_unaligned(nearest + at - begin);
-      length(own + Ints(best[v]) + 1).store_unaligned(first + at - begin);
-      length(own + Ints(next[v])).store_unaligned(second + at - begin);
-    }
-  }
-}
-
 }  // namespace
 }  // namespace classica::distance
 
-CLASSICA_KERNELS(classica::GridKernels, .round_floats = classica::distance::round_row<float>,
-                 .round_doubles = classica::distance::round_row<double>,
-                 .screen = classica::distance::screen,
-                 .nearest_two = classica::distance::nearest_two)
+CLASSICA_KERNELS(classica::GridKernels, .round_row = classica::distance::round_row,
+                 .round_panel = classica::distance::round_panel,
+                 .screen = classica::distance::screen)

@@ -29,6 +29,10 @@ struct PointsView {
     return action(static_cast<const double*>(data));
   }
 
+  const void* address(size_t row) const {
+    return static_cast<const std::byte*>(data) + row * columns * (is_float ? 4 : 8);
+  }
+
   void read(size_t row, double* out, size_t stride = 1) const {
     visit([&](const auto* values) {
       for (size_t j = 0; j < columns; ++j) out[j * stride] = values[row * columns + j];

@@ -30,6 +30,28 @@ struct PowerOfDifference {
   }
 };
 
+// For the grid: each lane holds two 16-bit coordinates, and gains the sum of their two products.
+struct PairDot {
+  using Ints = Batch<int32_t>;
+
+  static CLASSICA_INLINE Ints add(Ints sum, Ints row, Ints points) {
+#if CLASSICA_AVX512 && defined(__GNUC__)
+    // GCC copies the sum around each use of the intrinsic.
+    __m512i result = sum;
+    asm("vpdpwssd %2, %1, %0" : "+v"(result) : "v"(__m512i(row)), "v"(__m512i(points)));
+    return result;
+#elif CLASSICA_AVX512
+    return _mm512_dpwssd_epi32(sum, row, points);
+#elif CLASSICA_AVX2
+    return sum + Ints(_mm256_madd_epi16(row, points));
+#elif XSIMD_WITH_SSE2
+    return sum + Ints(_mm_madd_epi16(row, points));
+#else
+    return sum + (row >> 16) * (points >> 16) + ((row << 16) >> 16) * ((points << 16) >> 16);
+#endif
+  }
+};
+
 template <class Action>
 CLASSICA_INLINE void with_term(double p, const Action& action) {
   if (p == 2) return action(UnfusedSquare{});

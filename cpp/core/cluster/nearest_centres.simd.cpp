@@ -1,0 +1,267 @@
+#include "core/cluster/nearest_centres.h"
+
+#include "core/distance/terms.h"
+#include "core/distance/widened.h"
+
+namespace classica::cluster {
+namespace {
+
+using distance::Doubles;
+using distance::quick_square;
+using distance::kTileVectors;
+using distance::lowest_bit;
+using Ints = simd::Batch<int32_t>;
+using Floats = simd::Batch<float>;
+constexpr size_t kLanes = Ints::size, kTile = kTileVectors * kLanes;
+
+// A centre's score is half its squared distance on the grid, less the row's own half norm. Its lead
+// is the amount by which that exceeds the row's best score.
+class Block {
+ public:
+  Block(const PlacedCentres& centres, const PlacedRows& rows, const CentreScratch& scratch)
+      : centres_(centres), rows_(rows), scratch_(scratch) {}
+
+  void label(size_t begin, size_t end, float* bounds) {
+    if (bounds) list_those_in_reach(bounds);
+    for (size_t c = 0; c < centres_.k && !bounds; ++c) list(c);
+    if (bounds && n_listed_ == 1) return;
+    for (size_t i = 0; bounds && i < (n_listed_ + kLanes - 1) / kLanes * kLanes; ++i) {
+      Floats(Grid::kNever).store_aligned(scratch_.leads + i * kLanes);
+    }
+    for (size_t first = begin; first < end; first += kTile) label_tile(first, bounds != nullptr);
+    if (bounds) renew(bounds);
+  }
+
+ private:
+  CLASSICA_INLINE void list(size_t centre) {
+    scratch_.far[n_far_] = static_cast<int32_t>(n_listed_);
+    n_far_ += centres_.excess[centre] > 0;
+    scratch_.listed_rows[n_listed_] = centres_.rows[centre];
+    scratch_.listed[n_listed_++] = static_cast<int32_t>(centre);
+  }
+
+  // A bound shrinks by the move of its centre, and by that of a row's own, whose bound is under 0.
+  void list_those_in_reach(float* bounds) {
+    const Floats zero(0.0F);
+    Floats own = zero;
+    for (size_t c = 0; c < centres_.k; c += kLanes) {
+      const Floats moves = Floats::load_aligned(centres_.moves + c);
+      own = xsimd::max(own, xsimd::select(Floats::load_aligned(bounds + c) <= zero, moves, zero));
+    }
+    own = Floats(xsimd::reduce_max(own));
+    for (size_t first = 0; first < centres_.k; first += 64) {
+      uint64_t due = 0;
+      for (size_t c = first; c < first + 64 && c < centres_.k; c += kLanes) {
+        const Floats left =
+            Floats::load_aligned(bounds + c) - (Floats::load_aligned(centres_.moves + c) + own);
+        left.store_aligned(bounds + c);
+        due |= (left <= zero).mask() << (c - first);
+      }
+      for (; due; due &= due - 1) list(first + lowest_bit(due));
+    }
+  }
+
+  // A lead is worth the least distance for the row that is farthest from its own centre.
+  void renew(float* bounds) const {
+    const Floats radius(xsimd::reduce_max(radii_)), doubt(xsimd::reduce_max(doubts_));
+    for (size_t first = 0; first < n_listed_; first += kLanes) {
+      Floats leads[kLanes];
+      for (size_t i = 0; i < kLanes; ++i) {
+        leads[i] = Floats::load_aligned(scratch_.leads + (first + i) * kLanes);
+      }
+      simd::transpose(leads);
+      for (size_t i = 1; i < kLanes; ++i) leads[0] = xsimd::min(leads[0], leads[i]);
+      const Floats twice = 2.0F * xsimd::max(leads[0] - 1.0F, Floats(0.0F));
+      alignas(64) float renewed[kLanes];
+      (xsimd::sqrt(radius * radius + twice) - radius - doubt).store_aligned(renewed);
+      for (size_t i = 0; i < kLanes && first + i < n_listed_; ++i) {
+        bounds[scratch_.listed[first + i]] = renewed[i];
+      }
+    }
+  }
+
+  CLASSICA_INLINE Ints score(size_t place, int v) const {
+    return Ints::load_aligned(scratch_.scores + place * kTile + v * kLanes);
+  }
+
+  void label_tile(size_t first, bool keeps_leads) {
+    Ints::register_type best[kTileVectors], limits[kTileVectors];
+    for (auto& lanes : best) lanes = Ints(Grid::kNever);
+    int32_t* const scores = scratch_.scores;
+    const int32_t *const listed = scratch_.listed, *const half_norms = centres_.half_norms;
+    const size_t n_listed = n_listed_;
+    distance::for_each_tile<distance::PairDot>(
+        scratch_.listed_rows, n_listed, rows_.panels, first, first + 1,
+        [=, &best](size_t place, size_t, const Ints* dots) {
+          const Ints half_norm(half_norms[listed[place]]);
+          CLASSICA_UNROLL
+          for (int v = 0; v < kTileVectors; ++v) {
+            (half_norm - dots[v]).store_aligned(scores + place * kTile + v * kLanes);
+            best[v] = xsimd::min(Ints(best[v]), half_norm - dots[v]);
+          }
+        });
+    CLASSICA_UNROLL
+    for (int v = 0; v < kTileVectors; ++v) limits[v] = limit_of(first, v, best[v]);
+
+    Ints::register_type labels[kTileVectors], rivals[kTileVectors];
+    for (int v = 0; v < kTileVectors; ++v) labels[v] = rivals[v] = Ints(-1);
+    for (size_t place = 0; place < n_listed; ++place) {
+      const Ints centre(listed[place]);
+      Ints lead(Grid::kNever);
+      CLASSICA_UNROLL
+      for (int v = 0; v < kTileVectors; ++v) {
+        const auto is_out = score(place, v) > Ints(limits[v]);
+        rivals[v] = xsimd::select(is_out, Ints(rivals[v]), Ints(labels[v]));
+        labels[v] = xsimd::select(is_out, Ints(labels[v]), centre);
+        lead = xsimd::min(lead, score(place, v) - Ints(best[v]));
+      }
+      if (!keeps_leads) continue;
+      float* least = scratch_.leads + place * kLanes;
+      xsimd::min(Floats::load_aligned(least), xsimd::to_float(lead)).store_aligned(least);
+    }
+
+    uint64_t doubtful = 0;
+    for (int v = 0; v < kTileVectors; ++v) {
+      Ints(labels[v]).store_aligned(labels_ + v * kLanes);
+      Ints(limits[v]).store_aligned(limits_ + v * kLanes);
+      doubtful |= (Ints(rivals[v]) >= Ints(0)).mask() << (v * kLanes);
+    }
+    if (rows_.runners_up) note_runners_up(first);
+    if (doubtful) {
+      rows_.points.visit([&](const auto* values) {
+        if (!settle_by_pairs(values, first, doubtful)) settle_together(values, first);
+      });
+    }
+    hand_over(first);
+  }
+
+  // A centre that scores above this is truly farther from the row than the best one.
+  CLASSICA_INLINE Ints limit_of(size_t first, int v, Ints best) {
+    const size_t at = first + v * kLanes;
+    const Ints half_norm = Ints::load_aligned(rows_.half_norms + at);
+    Floats excess(0.0F);
+    for (size_t i = 0; i < n_far_; ++i) {
+      const int32_t place = scratch_.far[i];
+      excess = xsimd::select(xsimd::batch_bool_cast<float>(score(place, v) == best),
+                             Floats(centres_.excess[scratch_.listed[place]]), excess);
+    }
+    const Floats doubt = excess + Floats::load_aligned(rows_.excess + at) + centres_.margin;
+    const Floats radius = xsimd::sqrt(2.0F * xsimd::to_float(half_norm + best + 1));
+    radii_ = xsimd::max(radii_, radius);
+    doubts_ = xsimd::max(doubts_, doubt);
+    const Floats half_square = 0.5F * (radius + doubt) * (radius + doubt);
+    return xsimd::to_int(xsimd::min(half_square, Floats(1.1e9F))) - half_norm + 1;
+  }
+
+  void note_runners_up(size_t first) const {
+    for (int v = 0; v < kTileVectors; ++v) {
+      const Ints limit = Ints::load_aligned(limits_ + v * kLanes), never(Grid::kNever);
+      Ints least = never;
+      for (size_t place = 0; place < n_listed_; ++place) {
+        const Ints tagged = (score(place, v) & Ints(~255)) | Ints(place & 255);
+        least = xsimd::min(least, xsimd::select(score(place, v) > limit, tagged, never));
+      }
+      alignas(64) int32_t tags[kLanes];
+      least.store_aligned(tags);
+      uint8_t* out = rows_.runners_up + first + v * kLanes;
+      for (size_t i = 0; i < kLanes; ++i) out[i] = static_cast<uint8_t>(tags[i]);
+    }
+  }
+
+  // Gives up if there are many pairs, or if the order of a sum might decide. So each label is that
+  // of settle_together, whichever rows share its tile.
+  template <class T>
+  bool settle_by_pairs(const T* values, size_t first, uint64_t doubtful) {
+    const size_t d = rows_.points.columns;
+    const double tie = 1 + 0x1p-50 * static_cast<double>(d);
+    for (size_t n_pairs = 0; doubtful; doubtful &= doubtful - 1) {
+      const int lane = lowest_bit(doubtful);
+      const T* row = values + rows_.order[first + lane] * d;
+      const int32_t limit = limits_[lane], *scores = scratch_.scores + lane;
+      size_t n_near = 0;
+      for (size_t place = 0; place < n_listed_; ++place) {
+        scratch_.near[n_near] = scratch_.listed[place];
+        n_near += scores[place * kTile] <= limit;
+      }
+      n_pairs += n_near;
+      if (n_pairs > kTile + n_listed_ * kTile / 64 || n_near > 12) return false;
+      double least = kInfinity, next = kInfinity;
+      int32_t label = 0;
+      for (size_t i = 0; i < n_near; ++i) {
+        const double square = quick_square(row, centres_.values + scratch_.near[i] * d, d);
+        const double loser = square < least ? least : square;
+        next = loser < next ? loser : next;
+        label ^= (label ^ scratch_.near[i]) & -static_cast<int32_t>(square < least);
+        least = square < least ? square : least;
+      }
+      if (!(next > least * tie)) return false;
+      labels_[lane] = label;
+    }
+    return true;
+  }
+
+  // Measures all the rows of the tile against each centre that any of them may have.
+  template <class T>
+  void settle_together(const T* values, size_t first) {
+    constexpr size_t kWidth = kPanelWidth<double>;
+    const size_t d = rows_.points.columns;
+    for (size_t i = 0; i < kTile; ++i) {
+      const T* row = values + rows_.order[first + i] * d;
+      double* to = scratch_.exact + i / kWidth * kWidth * d + i % kWidth;
+      for (size_t j = 0; j < d; ++j) to[j * kWidth] = row[j];
+    }
+    size_t n_near = 0;
+    for (size_t place = 0; place < n_listed_; ++place) {
+      Ints excess(1);
+      for (int v = 0; v < kTileVectors; ++v) {
+        excess = xsimd::min(excess, score(place, v) - Ints::load_aligned(limits_ + v * kLanes));
+      }
+      scratch_.near[n_near] = scratch_.listed[place];
+      scratch_.near_rows[n_near] = centres_.values + scratch_.listed[place] * d;
+      n_near += xsimd::any(excess <= Ints(0));
+    }
+    alignas(64) double least[kTile], places[kTile] = {};
+    for (double& square : least) square = kInfinity;
+    distance::for_each_vector<distance::SquaredDifference>(
+        scratch_.near_rows, n_near, PanelView<double>{scratch_.exact, d}, 0, kTile,
+        [&](size_t place, size_t at, Doubles squares) {
+          const Doubles old = Doubles::load_aligned(least + at);
+          const Doubles number(static_cast<double>(static_cast<int32_t>(place)));
+          xsimd::select(squares < old, number, Doubles::load_aligned(places + at))
+              .store_aligned(places + at);
+          xsimd::min(old, squares).store_aligned(least + at);
+        });
+    for (size_t i = 0; i < kTile; ++i) labels_[i] = scratch_.near[static_cast<int32_t>(places[i])];
+  }
+
+  CLASSICA_INLINE void hand_over(size_t first) const {
+    uint64_t changed = 0;
+    for (size_t at = 0; at < kTile; at += kLanes) {
+      const Ints labels = Ints::load_aligned(labels_ + at);
+      changed |= (labels != Ints::load_aligned(rows_.held + first + at)).mask() << at;
+      labels.store_aligned(rows_.held + first + at);
+    }
+    for (; changed; changed &= changed - 1) {
+      const int lane = lowest_bit(changed);
+      rows_.labels[rows_.order[first + lane]] = labels_[lane];
+    }
+  }
+
+  const PlacedCentres centres_;
+  const PlacedRows rows_;
+  const CentreScratch scratch_;
+  size_t n_listed_ = 0, n_far_ = 0;  // the far ones were pulled into the grid's ball
+  Floats radii_{0.0F}, doubts_{0.0F};
+  alignas(64) int32_t labels_[kTile], limits_[kTile];
+};
+
+void label_block(const PlacedCentres& centres, const PlacedRows& rows, size_t begin, size_t end,
+                 float* bounds, const CentreScratch& scratch) {
+  Block(centres, rows, scratch).label(begin, end, bounds);
+}
+
+}  // namespace
+}  // namespace classica::cluster
+
+CLASSICA_KERNELS(classica::cluster::NearestCentreKernels,
+                 .label_block = classica::cluster::label_block)

@@ -41,6 +41,16 @@ def test_a_weight_is_a_repeated_row(algorithm):
     np.testing.assert_array_equal(weighted.repeat(counts), model.fit_predict(X.repeat(counts, 0)))
 
 
+def test_a_border_row_between_two_clusters_ignores_row_order_and_method():
+    X = np.random.default_rng(0).integers(0, 40, (900, 2)) * 1.0
+    model = cl.DBSCAN(1.5, min_samples=7)
+    expected = model.fit_predict(X)
+    order = np.random.default_rng(1).permutation(900)
+    for rows, algorithm in [(X, "kd_tree"), (X, "brute"), (sparse.csr_array(X), "auto")]:
+        found = model.set_params(algorithm=algorithm).fit_predict(rows[order])
+        assert len(set(zip(found, expected[order], strict=True))) == len(set(expected))
+
+
 def test_a_radius_that_holds_every_pair_needs_no_list_of_them():
     assert not cl.DBSCAN(100).fit_predict(awkward("normal", 100_000, 2)).any()
 

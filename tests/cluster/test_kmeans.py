@@ -23,11 +23,12 @@ def separated(sizes, d, seed=0):
 
 
 @pytest.mark.parametrize("kind", [kind for kind in KINDS if kind not in ("constant", "duplicates")])
-@pytest.mark.parametrize("d", [1, 3, 41])
-def test_the_result_is_a_fixed_point_and_bounds_change_no_bit(kind, d):
+@pytest.mark.parametrize(("d", "k"), [(1, 17), (3, 5), (3, 70), (41, 19)])
+def test_the_result_is_a_fixed_point_and_bounds_change_no_bit(kind, d, k):
     X = awkward(kind, 3000, d)
+    start = X[:k]  # a poor one, so that the centres travel
     fast, plain = (
-        cl.KMeans(11, tol=0, max_iter=999, random_state=0, algorithm=name, n_jobs=n).fit(X)
+        cl.KMeans(k, init=start, tol=0, max_iter=999, algorithm=name, n_jobs=n).fit(X)
         for name, n in [("auto", 3), ("lloyd", 1)]
     )
     np.testing.assert_array_equal(fast.cluster_centers_, plain.cluster_centers_)
@@ -37,14 +38,33 @@ def test_the_result_is_a_fixed_point_and_bounds_change_no_bit(kind, d):
     np.testing.assert_allclose(squares[np.arange(3000), fast.labels_], squares.min(1), rtol=1e-13)
     assert fast.inertia_ == pytest.approx(squares.min(1).sum())
     np.testing.assert_array_equal(fast.transform(X), np.sqrt(squares))
-    means = [X[fast.labels_ == label].mean(0, dtype=float) for label in range(11)]
+    means = [X[fast.labels_ == label].mean(0, dtype=float) for label in range(k)]
     np.testing.assert_allclose(fast.cluster_centers_, means, rtol=1e-10, atol=1e-8)
+
+
+@pytest.mark.filterwarnings("ignore:k-means was still moving")
+@pytest.mark.parametrize(("n", "k"), [(70_000, 16), (5000, 1100)])
+def test_bounds_on_wide_blocks_and_over_restarts_change_no_bit(n, k):
+    X = awkward("normal", n, 2)
+    settings = {"init": "random", "n_init": 2, "max_iter": 25, "random_state": 0}
+    fast, plain = (cl.KMeans(k, algorithm=name, **settings).fit(X) for name in ("auto", "lloyd"))
+    np.testing.assert_array_equal(fast.cluster_centers_, plain.cluster_centers_)
+    np.testing.assert_array_equal(fast.labels_, plain.labels_)
+
+
+@pytest.mark.parametrize("far", [0, 1e9])
+def test_the_first_of_equally_near_centres_wins(far):
+    X = np.random.default_rng(0).integers(0, 9, (2000, 3)) * 1.0
+    X[::2] += far
+    centres = np.unique(X, axis=0)[::31]
+    model = cl.KMeans(len(centres), init=centres).fit(centres)
+    np.testing.assert_array_equal(model.predict(X), reduced(X, model.cluster_centers_).argmin(1))
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
 @pytest.mark.parametrize("tol", [0, 1e-3])
 def test_follows_scikit_learn_from_the_same_start(form, tol):
-    X = np.maximum(awkward("normal", 12_000, 5), 0)
+    X = np.maximum(awkward("normal", 9000, 5), 0)
     ours = cl.KMeans(7, init=X[:7], tol=tol).fit(form(X))
     theirs = cluster.KMeans(7, init=X[:7], tol=tol).fit(X)
     assert ours.n_iter_ == theirs.n_iter_

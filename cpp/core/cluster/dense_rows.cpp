@@ -44,10 +44,11 @@ class Scratch {
  public:
   CentreScratch sized(size_t k, size_t columns) {
     const size_t n = round_up(k, kWidth);
-    int32_t* lists = room_for(lists_, 3 * n);
+    int32_t* lists = room_for(lists_, 4 * n + 2 * CentreScratch::kQueue);
     return {lists,
             lists + n,
             lists + 2 * n,
+            lists + 3 * n,
             room_for(listed_rows_, n),
             room_for(near_rows_, n),
             room_for(scores_, n * kGroup),
@@ -122,16 +123,14 @@ class DenseRows : public KMeansRows {
                           held_.data(),
                           will_group ? runners_up_.data() : nullptr,
                           labels};
-    const auto label_block = simd::kernels<NearestCentreKernels>().label_block;
+    const auto label = simd::kernels<NearestCentreKernels>().label;
     scratch_.resize(context.threads());
-    const size_t chunk = round_up(16 * kGroup, block);
+    const size_t chunk = round_up(kGroup * (k * columns() < 4096 ? 32 : 16), block);
     parallel_chunks(context, order_.size(), chunk, [&](size_t begin, size_t end, int worker) {
       const CentreScratch scratch = scratch_[worker].sized(k, columns());
       if (moves.empty()) std::fill_n(&held_[begin], end - begin, -1);
-      for (size_t first = begin; first < end; first += block) {
-        float* bounds = uses_bounds ? &bounds_[first / block * stride] : nullptr;
-        label_block(targets, rows, first, std::min(first + block, end), bounds, scratch);
-      }
+      float* bounds = uses_bounds ? &bounds_[begin / block * stride] : nullptr;
+      label(targets, rows, begin, end, block, bounds, scratch);
     });
   }
 
@@ -172,12 +171,16 @@ class DenseRows : public KMeansRows {
 
   // Sorts the rows by their two nearest centres, so that those of a block lie close together.
   void group_neighbours(const Context& context, size_t k) {
-    const size_t cells = std::bit_floor(std::clamp<size_t>(size() / k, 1, std::min<size_t>(2 * k, 256)));
-    const auto key = [&](size_t row) { return held_[row] * cells + (runners_up_[row] & (cells - 1)); };
+    const size_t cells =
+        std::bit_floor(std::clamp<size_t>(size() / k, 1, std::min<size_t>(2 * k, 256)));
+    const auto key = [&](size_t row) {
+      return held_[row] * cells + (runners_up_[row] & (cells - 1));
+    };
     std::vector<int32_t> starts(k * cells + 1, 0);
     for (size_t row = 0; row < size(); ++row) ++starts[key(row) + 1];
     std::partial_sum(starts.begin(), starts.end(), starts.begin());
-    for (size_t row = 0; row < size(); ++row) order_[starts[key(row)]++] = static_cast<int32_t>(row);
+    for (size_t row = 0; row < size(); ++row)
+      order_[starts[key(row)]++] = static_cast<int32_t>(row);
     std::fill(order_.begin() + size(), order_.end(), order_[size() - 1]);
     for (size_t c = 0, first = 0; c < k; first = starts[++c * cells - 1]) {
       std::fill(held_.begin() + first, held_.begin() + starts[(c + 1) * cells - 1], c);

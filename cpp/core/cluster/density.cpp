@@ -76,25 +76,28 @@ Density measure_density(const neighbors::Search& search, std::span<const double>
   return density;
 }
 
-void attach_outsiders(const neighbors::Search& search, const Density& density, size_t first_k,
-                      std::vector<Edge>& edges) {
+void attach_outsiders(const neighbors::Search& search, const Density& density,
+                      const Precedes& precedes, std::vector<Edge>& edges) {
   std::vector<int32_t> outsiders;
   for (size_t point = 0; point < density.size(); ++point) {
     if (!density.is_member(point)) outsiders.push_back(static_cast<int32_t>(point));
   }
   if (outsiders.empty() || outsiders.size() == density.size()) return;
   neighbors::Request request;
-  request.k = first_k;
+  request.k = density.width + 2;
   request.limit = density.limit;
   request.subset = outsiders;
   std::vector<Edge> ties(density.size(), Edge{-1, -1, 0});
   search_until(search, request, [&](size_t point, Found found) {
-    for (const auto [distance, other] : found) {
-      if (!density.is_member(other)) continue;
-      ties[point] = {static_cast<int32_t>(point), other, std::max(distance, density.core[other])};
-      return true;
+    const Neighbor* host = nullptr;
+    for (const Neighbor& other : found) {
+      if (host && other.distance > host->distance) break;
+      if (density.is_member(other.row) && (!host || precedes(other.row, host->row))) host = &other;
     }
-    return false;
+    if (!host) return false;
+    ties[point] = {static_cast<int32_t>(point), host->row,
+                   std::max(host->distance, density.core[host->row])};
+    return found.back().distance > host->distance;  // else more may be as near
   });
   for (const int32_t point : outsiders) {
     if (ties[point].a >= 0) edges.push_back(ties[point]);

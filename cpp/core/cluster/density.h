@@ -33,8 +33,11 @@ struct Density {
 Density measure_density(const neighbors::Search& search, std::span<const double> weights,
                         double min_samples, double limit);
 
+// Whether the first of two equally near points is preferred.
+using Precedes = std::function<bool(int32_t, int32_t)>;
+
 // Ties each point that is no part of the tree to the nearest one that is, within the limit.
-void attach_outsiders(const neighbors::Search& search, const Density& density, size_t first_k,
-                      std::vector<Edge>& edges);
+void attach_outsiders(const neighbors::Search& search, const Density& density,
+                      const Precedes& precedes, std::vector<Edge>& edges);
 
 }  // namespace classica::cluster

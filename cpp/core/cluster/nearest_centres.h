@@ -35,7 +35,10 @@ struct PlacedRows {
 
 // One thread's scratch. With n for k rounded up to a panel, each array has n places unless noted.
 struct CentreScratch {
+  static constexpr size_t kQueue = 1024;
+
   int32_t *listed, *far, *near;
+  int32_t* queue;  // n + 2 * kQueue
   const Pair** listed_rows;
   const double** near_rows;
   int32_t* scores;  // n * kPanelGroup<Pair>
@@ -44,10 +47,11 @@ struct CentreScratch {
 };
 
 struct NearestCentreKernels {
-  // Labels the positions from `begin` to `end`, both multiples of kPanelGroup<Pair>. `bounds` is
-  // null, or has one for each centre (0 if unknown), padded with infinity to a whole panel.
-  void (*label_block)(const PlacedCentres& centres, const PlacedRows& rows, size_t begin,
-                      size_t end, float* bounds, const CentreScratch& scratch);
+  // Labels the positions from `begin` to `end` in blocks of `block`, all multiples of
+  // kPanelGroup<Pair>. `bounds` is null, or has one for each of these blocks and each centre: 0 if
+  // unknown, and infinity as padding to a whole panel.
+  void (*label)(const PlacedCentres& centres, const PlacedRows& rows, size_t begin, size_t end,
+                size_t block, float* bounds, const CentreScratch& scratch);
 };
 
 }  // namespace classica::cluster

@@ -2,26 +2,29 @@
 
 #include "core/distance/terms.h"
 #include "core/distance/widened.h"
+#include "core/runtime/prefetch.h"
 
 namespace classica::cluster {
 namespace {
 
 using distance::Doubles;
-using distance::quick_square;
 using distance::kTileVectors;
 using distance::lowest_bit;
+using distance::quick_square;
 using Ints = simd::Batch<int32_t>;
 using Floats = simd::Batch<float>;
 constexpr size_t kLanes = Ints::size, kTile = kTileVectors * kLanes;
 
 // A centre's score is half its squared distance on the grid, less the row's own half norm. Its lead
 // is the amount by which that exceeds the row's best score.
-class Block {
+class Labeller {
  public:
-  Block(const PlacedCentres& centres, const PlacedRows& rows, const CentreScratch& scratch)
+  Labeller(const PlacedCentres& centres, const PlacedRows& rows, const CentreScratch& scratch)
       : centres_(centres), rows_(rows), scratch_(scratch) {}
 
-  void label(size_t begin, size_t end, float* bounds) {
+  void label_block(size_t begin, size_t end, float* bounds) {
+    n_listed_ = n_far_ = 0;
+    radii_ = doubts_ = Floats(0.0F);
     if (bounds) list_those_in_reach(bounds);
     for (size_t c = 0; c < centres_.k && !bounds; ++c) list(c);
     if (bounds && n_listed_ == 1) return;
@@ -30,6 +33,19 @@ class Block {
     }
     for (size_t first = begin; first < end; first += kTile) label_tile(first, bounds != nullptr);
     if (bounds) renew(bounds);
+  }
+
+  // Measures the queued rows, which have had time to reach the cache.
+  void settle_queue() {
+    const int32_t* const end = scratch_.queue + n_queued_;
+    rows_.points.visit([&](const auto* values) {
+      for (const int32_t* entry = scratch_.queue; entry < end; entry += 2 + entry[1]) {
+        const int32_t row = rows_.order[entry[0]];
+        rows_.labels[row] = rows_.held[entry[0]] =
+            nearest_of(values + row * rows_.points.columns, entry + 2, entry[1]);
+      }
+    });
+    n_queued_ = 0;
   }
 
  private:
@@ -127,12 +143,11 @@ class Block {
       doubtful |= (Ints(rivals[v]) >= Ints(0)).mask() << (v * kLanes);
     }
     if (rows_.runners_up) note_runners_up(first);
-    if (doubtful) {
-      rows_.points.visit([&](const auto* values) {
-        if (!settle_by_pairs(values, first, doubtful)) settle_together(values, first);
-      });
+    if (doubtful && !enqueue(first, doubtful)) {
+      rows_.points.visit([&](const auto* values) { settle_together(values, first); });
     }
     hand_over(first);
+    if (n_queued_ > CentreScratch::kQueue) settle_queue();
   }
 
   // A centre that scores above this is truly farther from the row than the best one.
@@ -168,36 +183,66 @@ class Block {
     }
   }
 
-  // Gives up if there are many pairs, or if the order of a sum might decide. So each label is that
-  // of settle_together, whichever rows share its tile.
-  template <class T>
-  bool settle_by_pairs(const T* values, size_t first, uint64_t doubtful) {
-    const size_t d = rows_.points.columns;
-    const double tie = 1 + 0x1p-50 * static_cast<double>(d);
-    for (size_t n_pairs = 0; doubtful; doubtful &= doubtful - 1) {
+  // An entry is a position, a count and so many centres. Gives up if the pairs would cost more than
+  // measuring the whole tile does.
+  bool enqueue(size_t first, uint64_t doubtful) {
+    const size_t d = rows_.points.columns, most = 12 * kTile * (d + 8) / (d + 100);
+    int32_t* const begin = scratch_.queue + n_queued_;
+    int32_t* end = begin;
+    const int32_t* const listed = scratch_.listed;
+    for (const size_t n_listed = n_listed_; doubtful; doubtful &= doubtful - 1) {
       const int lane = lowest_bit(doubtful);
-      const T* row = values + rows_.order[first + lane] * d;
+      fetch_row(first + lane);
       const int32_t limit = limits_[lane], *scores = scratch_.scores + lane;
-      size_t n_near = 0;
-      for (size_t place = 0; place < n_listed_; ++place) {
-        scratch_.near[n_near] = scratch_.listed[place];
-        n_near += scores[place * kTile] <= limit;
+      int32_t* const entry = end;
+      end += 2;
+      for (size_t place = 0; place < n_listed; ++place) {
+        *end = listed[place];
+        end += scores[place * kTile] <= limit;
       }
-      n_pairs += n_near;
-      if (n_pairs > kTile + n_listed_ * kTile / 64 || n_near > 12) return false;
-      double least = kInfinity, next = kInfinity;
-      int32_t label = 0;
-      for (size_t i = 0; i < n_near; ++i) {
-        const double square = quick_square(row, centres_.values + scratch_.near[i] * d, d);
+      entry[0] = static_cast<int32_t>(first + lane);
+      entry[1] = static_cast<int32_t>(end - entry - 2);
+      if (static_cast<size_t>(end - begin) > most) return false;
+    }
+    n_queued_ += end - begin;
+    return true;
+  }
+
+  CLASSICA_INLINE void fetch_row(size_t position) const {
+    const size_t size = rows_.points.columns * (rows_.points.is_float ? 4 : 8);
+    const char* row = static_cast<const char*>(rows_.points.data) + rows_.order[position] * size;
+    for (size_t at = 0; at < size && at < 512; at += 64) prefetch(row + at);
+    prefetch(row + size - 1);
+  }
+
+  // Where the order of a sum might decide, it takes that of settle_together. So a row's label
+  // doesn't depend on the rows that share its tile.
+  template <class T>
+  int32_t nearest_of(const T* row, const int32_t* centres, int32_t count) const {
+    const size_t d = rows_.points.columns;
+    double least, next;
+    const auto choose = [&](const auto& square_to) {
+      int32_t label = centres[0];
+      least = next = kInfinity;
+      for (int32_t i = 0; i < count; ++i) {
+        const double square = square_to(centres_.values + centres[i] * d);
         const double loser = square < least ? least : square;
         next = loser < next ? loser : next;
-        label ^= (label ^ scratch_.near[i]) & -static_cast<int32_t>(square < least);
+        label ^= (label ^ centres[i]) & -static_cast<int32_t>(square < least);
         least = square < least ? square : least;
       }
-      if (!(next > least * tie)) return false;
-      labels_[lane] = label;
-    }
-    return true;
+      return label;
+    };
+    const int32_t label =
+        choose([&](const double* centre) { return quick_square(row, centre, d); });
+    if (next > least * (1 + 0x1p-50 * static_cast<double>(d))) return label;
+    return choose([&](const double* centre) {
+      Doubles sum(0.0);
+      for (size_t j = 0; j < d; ++j) {
+        sum = distance::SquaredDifference::add(sum, Doubles(centre[j]), Doubles(row[j]));
+      }
+      return sum.first();
+    });
   }
 
   // Measures all the rows of the tile against each centre that any of them may have.
@@ -210,16 +255,12 @@ class Block {
       double* to = scratch_.exact + i / kWidth * kWidth * d + i % kWidth;
       for (size_t j = 0; j < d; ++j) to[j * kWidth] = row[j];
     }
-    size_t n_near = 0;
-    for (size_t place = 0; place < n_listed_; ++place) {
-      Ints excess(1);
-      for (int v = 0; v < kTileVectors; ++v) {
-        excess = xsimd::min(excess, score(place, v) - Ints::load_aligned(limits_ + v * kLanes));
-      }
-      scratch_.near[n_near] = scratch_.listed[place];
-      scratch_.near_rows[n_near] = centres_.values + scratch_.listed[place] * d;
-      n_near += xsimd::any(excess <= Ints(0));
+    // The next tile is likely to come here too.
+    for (size_t at = first + kTile; at < first + 2 * kTile && at < rows_.points.rows; ++at) {
+      fetch_row(at);
     }
+    const int32_t anchor = rows_.held[first + kTile / 2];
+    const size_t n_near = list_near_the_tile(anchor < 0 ? labels_[0] : anchor);
     alignas(64) double least[kTile], places[kTile] = {};
     for (double& square : least) square = kInfinity;
     distance::for_each_vector<distance::SquaredDifference>(
@@ -232,6 +273,33 @@ class Block {
           xsimd::min(old, squares).store_aligned(least + at);
         });
     for (size_t i = 0; i < kTile; ++i) labels_[i] = scratch_.near[static_cast<int32_t>(places[i])];
+  }
+
+  // The centres that neither the grid rules out, nor the triangle inequality about any one
+  // centre (Phillips 2002), which does best if the tile lies close to it.
+  size_t list_near_the_tile(int32_t anchor) const {
+    const size_t d = rows_.points.columns;
+    const double* hub = centres_.values + anchor * d;
+    Doubles farthest(0.0);
+    for (size_t at = 0; at < kTile; at += 4 * Doubles::size) {
+      distance::tile<distance::SquaredDifference, 1, 4>(
+          &hub, PanelView<double>{scratch_.exact, d}, at, [&](int, const Doubles* squares) {
+            for (int v = 0; v < 4; ++v) farthest = xsimd::max(farthest, squares[v]);
+          });
+    }
+    const double reach = 4.001 * xsimd::reduce_max(farthest);
+    size_t n_near = 0;
+    for (size_t place = 0; place < n_listed_; ++place) {
+      Ints excess(1);
+      for (int v = 0; v < kTileVectors; ++v) {
+        excess = xsimd::min(excess, score(place, v) - Ints::load_aligned(limits_ + v * kLanes));
+      }
+      const double* centre = centres_.values + scratch_.listed[place] * d;
+      scratch_.near[n_near] = scratch_.listed[place];
+      scratch_.near_rows[n_near] = centre;
+      n_near += xsimd::any(excess <= Ints(0)) && quick_square(centre, hub, d) <= reach;
+    }
+    return n_near;
   }
 
   CLASSICA_INLINE void hand_over(size_t first) const {
@@ -251,17 +319,23 @@ class Block {
   const PlacedRows rows_;
   const CentreScratch scratch_;
   size_t n_listed_ = 0, n_far_ = 0;  // the far ones were pulled into the grid's ball
+  size_t n_queued_ = 0;
   Floats radii_{0.0F}, doubts_{0.0F};
   alignas(64) int32_t labels_[kTile], limits_[kTile];
 };
 
-void label_block(const PlacedCentres& centres, const PlacedRows& rows, size_t begin, size_t end,
-                 float* bounds, const CentreScratch& scratch) {
-  Block(centres, rows, scratch).label(begin, end, bounds);
+void label(const PlacedCentres& centres, const PlacedRows& rows, size_t begin, size_t end,
+           size_t block, float* bounds, const CentreScratch& scratch) {
+  constexpr size_t kWidth = kPanelWidth<Pair>;
+  Labeller labeller(centres, rows, scratch);
+  for (; begin < end; begin += block) {
+    labeller.label_block(begin, begin + block < end ? begin + block : end, bounds);
+    if (bounds) bounds += (centres.k + kWidth - 1) / kWidth * kWidth;
+  }
+  labeller.settle_queue();
 }
 
 }  // namespace
 }  // namespace classica::cluster
 
-CLASSICA_KERNELS(classica::cluster::NearestCentreKernels,
-                 .label_block = classica::cluster::label_block)
+CLASSICA_KERNELS(classica::cluster::NearestCentreKernels, .label = classica::cluster::label)

@@ -7,6 +7,7 @@
 #include "core/cluster/prim.h"
 #include "core/neighbors/precomputed.h"
 #include "core/neighbors/sparse_index.h"
+#include "core/neighbors/sparse_pair.h"
 #include "core/runtime/errors.h"
 
 namespace classica::cluster {
@@ -15,7 +16,8 @@ namespace {
 // The tree of the points that `search` knows, unsorted. connect(density) gives the members' edges.
 SpanningTree span(const neighbors::Search& search, std::span<const double> weights,
                   const SpanningOptions& options,
-                  const std::function<std::vector<Edge>(Density&)>& connect) {
+                  const std::function<std::vector<Edge>(Density&)>& connect,
+                  const Precedes& precedes = std::less<>()) {
   require(search.n_queries == search.n_points, "expected a square matrix of distances");
   require(weights.empty() || weights.size() == search.n_points, "expected one weight a row");
   require(options.min_samples > 0 && options.radius >= 0, "min_samples or the radius is too small");
@@ -24,13 +26,31 @@ SpanningTree span(const neighbors::Search& search, std::span<const double> weigh
                            : kInfinity;
   Density density = measure_density(search, weights, options.min_samples, limit);
   SpanningTree tree{connect(density), {}};
-  attach_outsiders(search, density, density.width + 1, tree.edges);
+  attach_outsiders(search, density, precedes, tree.edges);
   for (Edge& edge : tree.edges) edge.length = search.metric.distance(edge.length);
   tree.core_distances.reserve(density.size());
   for (const double core : density.core) {
     tree.core_distances.push_back(core < kInfinity ? search.metric.distance(core) : kInfinity);
   }
   return tree;
+}
+
+// Points are ordered by their coordinates, so that the order of the rows settles no tie.
+bool comes_first(PointsView points, size_t a, size_t b) {
+  const size_t d = points.columns;
+  return points.visit([&](const auto* values) {
+    return std::lexicographical_compare(values + a * d, values + (a + 1) * d, values + b * d,
+                                        values + (b + 1) * d);
+  });
+}
+
+bool comes_first(SparseView<double> points, size_t a, size_t b) {
+  bool is_less = false;
+  neighbors::for_each_column(points, a, points, b, [&, differ = false](double x, double y) mutable {
+    if (!differ) is_less = x < y;
+    differ |= x != y;
+  });
+  return is_less;
 }
 
 SpanningTree finish(const Context& context, SpanningTree tree, const SpanningOptions& options) {
@@ -78,11 +98,12 @@ SpanningTree span_points(const Context& context, PointsView points, std::span<co
     totals[point_of_row[row]] += weights.empty() ? 1 : weights[row];
   }
 
-  SpanningTree tree =
-      span(index.search(context, index.points()), totals, options, [&](Density& density) {
-        return index.tree() ? boruvka(context, *index.tree(), index.points(), density)
-                            : prim(context, index.points(), options.index.metric.p, density);
-      });
+  const auto connect = [&](Density& density) {
+    return index.tree() ? boruvka(context, *index.tree(), index.points(), density)
+                        : prim(context, index.points(), options.index.metric.p, density);
+  };
+  SpanningTree tree = span(index.search(context, index.points()), totals, options, connect,
+                           [&](size_t a, size_t b) { return comes_first(index.points(), a, b); });
 
   for (Edge& edge : tree.edges) edge = {rows[edge.a], rows[edge.b], edge.length};
   std::vector<double> cores(points.rows);
@@ -102,7 +123,9 @@ SpanningTree span_points(const Context& context, SparseView<double> points,
       [&](size_t row, double* out) { index.bound(points, row, out); },
       [&](size_t row, size_t point) { return index.reduced(points, row, point); }};
   const auto connect = [&](Density& density) { return prim(context, distances, density); };
-  return finish(context, span(index.search(context, points), weights, options, connect), options);
+  SpanningTree tree = span(index.search(context, points), weights, options, connect,
+                           [&](size_t a, size_t b) { return comes_first(points, a, b); });
+  return finish(context, std::move(tree), options);
 }
 
 SpanningTree span_distances(const Context& context, PointsView distances,

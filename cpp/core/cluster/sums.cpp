@@ -6,7 +6,11 @@
 namespace classica::cluster {
 
 ClusterSums::ClusterSums(const KMeansRows& rows, std::span<const double> weights, size_t k)
-    : rows_(rows), weights_(weights), k_(k), stride_(round_up(rows.columns(), 8)), counted_(rows.size(), -1) {
+    : rows_(rows),
+      weights_(weights),
+      k_(k),
+      stride_(round_up(rows.columns(), 8)),
+      counted_(rows.size(), -1) {
   const size_t affordable = (size_t{1} << 20) / (k * rows.columns());
   const size_t n_parts =
       std::clamp<size_t>(std::min(rows.size() / (32 * k + 4096), affordable), 1, 32);

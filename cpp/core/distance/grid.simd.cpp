@@ -3,6 +3,13 @@
 #include "core/distance/terms.h"
 #include "core/distance/widened.h"
 
+// Leaves a short loop to the vectoriser.
+#ifdef _MSC_VER
+#define CLASSICA_NO_UNROLL
+#else
+#define CLASSICA_NO_UNROLL _Pragma("GCC unroll 1")
+#endif
+
 namespace classica::distance {
 namespace {
 
@@ -31,7 +38,8 @@ int64_t round_row(PointsView points, size_t which, const double* origin, double 
     for (size_t j = 0; j < n; j += kBlock) {
       const size_t size = n - j < kBlock ? n - j : kBlock;
       int32_t rounded[kBlock + 1];
-      for (size_t i = 0; i < size; ++i) rounded[i] = round_offset(row[j + i] - origin[j + i], scale);
+      for (size_t i = 0; i < size; ++i)
+        rounded[i] = round_offset(row[j + i] - origin[j + i], scale);
       rounded[size] = 0;
       for (size_t i = 0; i < (size + 1) / 2; ++i) {
         out[j / 2 + i] = join(rounded[2 * i], rounded[2 * i + 1], squared);
@@ -72,7 +80,8 @@ void round_panel(PointsView points, const int32_t* rows, const double* origin, d
         rounded[kWidth + i] = round_offset(offsets[j + 1][i], scale);
       }
       CLASSICA_NO_UNROLL
-      for (size_t i = 0; i < kWidth; ++i) out[i] = join(rounded[i], rounded[kWidth + i], squared[i]);
+      for (size_t i = 0; i < kWidth; ++i)
+        out[i] = join(rounded[i], rounded[kWidth + i], squared[i]);
     }
   }
   for (size_t i = 0; i < kWidth; ++i) squares[i] = squared[i];

@@ -13,11 +13,9 @@
 #ifdef _MSC_VER
 #define CLASSICA_INLINE __forceinline
 #define CLASSICA_UNROLL
-#define CLASSICA_NO_UNROLL
 #else
 #define CLASSICA_INLINE inline __attribute__((always_inline))
 #define CLASSICA_UNROLL _Pragma("GCC unroll 16")
-#define CLASSICA_NO_UNROLL _Pragma("GCC unroll 1")  // leaves a short loop to the vectoriser
 #endif
 
 namespace classica::distance {

@@ -33,8 +33,7 @@ CLASSICA_INLINE double quick_square(const T* row, const double* centre, size_t c
   constexpr size_t kLanes = Doubles::size;
   Doubles even(0.0), odd(0.0);
   const auto add = [&](Doubles sums, size_t at, size_t count) {
-    return SquaredDifference::add(sums, widened(row + at, count),
-                                            widened(centre + at, count));
+    return SquaredDifference::add(sums, widened(row + at, count), widened(centre + at, count));
   };
   size_t j = 0;
   for (; j + 2 * kLanes <= columns; j += 2 * kLanes) {

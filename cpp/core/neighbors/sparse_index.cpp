@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "core/neighbors/sparse_pair.h"
 #include "core/runtime/errors.h"
 
 namespace classica::neighbors {
@@ -74,16 +75,9 @@ void SparseIndex::bound(SparseView<double> queries, size_t query, double* out) c
 }
 
 double SparseIndex::reduced(SparseView<double> queries, size_t query, size_t point) const {
-  int64_t a = queries.starts[query], b = points_.starts[point];
-  const int64_t a_end = queries.starts[query + 1], b_end = points_.starts[point + 1];
   double sum = 0;
-  while (a < a_end || b < b_end) {
-    const int32_t a_column = a < a_end ? queries.indices[a] : INT32_MAX;
-    const int32_t b_column = b < b_end ? points_.indices[b] : INT32_MAX;
-    const double x = a_column <= b_column ? queries.values[a++] : 0;
-    const double y = b_column <= a_column ? points_.values[b++] : 0;
-    sum = metric_.add(sum, x - y);
-  }
+  for_each_column(queries, query, points_, point,
+                  [&](double x, double y) { sum = metric_.add(sum, x - y); });
   return sum;
 }
 

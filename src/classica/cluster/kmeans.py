@@ -31,8 +31,8 @@ class KMeans(_CentroidModel):
         A run stops when no label changes, or when the centres' squared moves add up to `tol` times
         the columns' mean variance.
     algorithm
-        "auto" and "elkan" skip rows by the triangle inequality, and "lloyd" doesn't. All give the
-        same bits.
+        "auto" and "elkan" skip far centres by the triangle inequality, and "lloyd" doesn't. All
+        give the same bits.
     standardize
         Whether each column is first scaled to unit variance. `cluster_centers_` stays in the
         columns' own units; `inertia_`, `transform` and `score` are in the scaled ones.

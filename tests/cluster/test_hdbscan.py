@@ -231,6 +231,12 @@ def test_reselect_equals_a_new_fit():
         model.reselect(min_samples=3)
 
 
+@pytest.mark.parametrize("cut", [0.3, 0.8, 3])
+def test_a_cut_of_the_hierarchy_matches_scikit_learn(cut):
+    ours, theirs = cl.HDBSCAN().fit(blobs()), cluster.HDBSCAN(copy=True).fit(blobs())
+    assert_same_partition(ours.dbscan_clustering(cut, 7), theirs.dbscan_clustering(cut, 7))
+
+
 def test_a_sparse_graph_of_distances():
     X = np.r_[awkward("normal", 60, 2), awkward("normal", 60, 2, seed=1) + 50]
     graph = cl.NearestNeighbors(radius=20).fit(X).radius_neighbors_graph(mode="distance")

@@ -4,6 +4,8 @@ import math
 from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 
 from classica._core.density import SelectionOptions, extract, linkage, spanning_tree
 from classica._core.neighbors import Finder
@@ -11,7 +13,7 @@ from classica.cluster.centres import centroids, medoids
 from classica.cluster.density import NO_WEIGHTS, _DensityModel
 from classica.cluster.profiles import _Profiled
 from classica.model import Predictor, derived, fitting
-from classica.neighbors.space import SEARCH_RULES
+from classica.neighbors.space import SEARCH_RULES, as_points
 from classica.rules import FLAG, NON_NEGATIVE, NONE, integer, one_of
 from classica.runtime.progress import running
 
@@ -161,6 +163,20 @@ class HDBSCAN(_Profiled, _DensityModel, Predictor):
         model._select()
         return model
 
+    def dbscan_clustering(self, cut_distance: float, min_cluster_size: int = 5) -> np.ndarray:
+        """The labels from cutting the hierarchy at one distance: DBSCAN without border rows."""
+        self._require_fitted()
+        NON_NEGATIVE.check("cut_distance", cut_distance)
+        integer(1).check("min_cluster_size", min_cluster_size)
+        edges, n = self.minimum_spanning_tree_, len(self.labels_)
+        ends = edges[edges[:, 2] < cut_distance, :2].T.astype(np.int64)
+        graph = sparse.coo_array((np.ones(ends.shape[1]), tuple(ends)), (n, n))
+        parts = connected_components(graph, directed=False)[1]
+        is_large = np.bincount(parts, self._row_weights()) >= min_cluster_size * (1 - 1e-12)
+        is_core = self.core_distances_ < cut_distance
+        is_large &= np.bincount(parts, is_core) > 0
+        return np.where(is_large, is_large.cumsum() - 1, -1)[parts]
+
     def predict(self, X: Any) -> np.ndarray:
         """The cluster that each new row would join if the clusters stayed as they are, or -1."""
         return self.predict_with_strength(X)[0]
@@ -170,7 +186,7 @@ class HDBSCAN(_Profiled, _DensityModel, Predictor):
         queries = self._read_points(X)
         present, finder = self._search
         if self._points_ is None and len(present) < len(self.labels_):
-            queries = np.ascontiguousarray(queries[:, present])
+            queries = as_points(queries[:, present])
         k, labels, strengths = self._neighbors_to_ask(), [], []
         step = max(1, 2**22 // k)
         for start in range(0, queries.shape[0], step):

@@ -148,7 +148,7 @@ FAMILY = Family(
         "whole fit races quitefastmst's spanning tree alone, at equal tree weight, and the whole "
         "fit of hdbscan-rs, where the share of noise is shown without a limit, because the two "
         f"treat tied distances differently. DBSCAN has `min_samples={SAMPLES}`. Tables are "
-        "standardised."
+        "standardised unless marked raw."
     ),
     peers={
         "aoclda": ["aoclda"],
@@ -162,6 +162,7 @@ FAMILY = Family(
         fixed_steps("blobs", datasets.blobs, LOW, target=5),
         fixed_steps("cps_wages", WAGES, LOW, target=5),
         fixed_steps("diamonds", DIAMONDS, HIGH, target=3),
+        fixed_steps("movies, raw", datasets.TABLES["movies"].codes(), HIGH, target=3),
         fixed_steps("fashion-50", datasets.fashion_50, HIGH, target=3),
         fixed_steps("fashion", datasets.fashion, HIGH, target=3),
         defaults("KMeans", "blobs", datasets.blobs, k=40),
@@ -171,7 +172,7 @@ FAMILY = Family(
         defaults("MiniBatchKMeans", "fashion-50", datasets.fashion_50, k=100),
         *(against_tree(name, dataset) for name, dataset in DENSITY_INPUTS.items()),
         *(whole_fit(name, dataset) for name, dataset in DENSITY_INPUTS.items()),
-        dbscan("blobs", datasets.blobs, eps=0.3),
+        dbscan("blobs, 100,000 rows", datasets.blobs.rows(100_000), eps=0.5),
         dbscan("diamonds", DIAMONDS, eps=0.5),
     ],
 )

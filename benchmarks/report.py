@@ -113,6 +113,20 @@ def summary_table(races: Iterable[Race]) -> str:
     return table(header, rows)
 
 
+def loss_table(races: Sequence[Race]) -> str:
+    """Each peer's loss over ours, where all contenders gave one."""
+    races = [race for race in races if all(entry.loss for entry in race.entries.values())]
+    peers = [contender for contender in races[0].entries if contender != OURS]
+    losses = [{name: entry.loss or 0 for name, entry in race.entries.items()} for race in races]
+    rows = [
+        [race.input, f"{loss[OURS]:.4g}", *(f"{loss[peer] / loss[OURS]:.3f}" for peer in peers)]
+        for race, loss in zip(races, losses, strict=True)
+    ]
+    means = [geometric_mean(loss[peer] / loss[OURS] for loss in losses) for peer in peers]
+    rows.append(["Geometric mean", "", *(f"{mean:.3f}" for mean in means)])
+    return table(["Input", "Our held-out loss", *(f"{peer}'s, over ours" for peer in peers)], rows)
+
+
 def machines(races: Iterable[Race]) -> str:
     described = {"{cpu} ({simd}), cores: {cores}".format(**race.machine) for race in races}
     return f"Measured on {'; '.join(sorted(described))}."
@@ -131,6 +145,7 @@ def family_page(name: str, family: Family, races: Sequence[Race]) -> str:
         "A ratio is the fastest peer's time over the contender's, so above 1 is faster.",
         family.notes,
         f"{machines(races)} Versions: {', '.join(sorted(versions, key=str.lower))}.",
+        loss_table(races) if family.compares_losses else "",
         summary_table(races),
         *(f"## {title(race.name, race.scale)}\n\n{race_table(race)}" for race in races),
     ]

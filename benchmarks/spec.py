@@ -90,6 +90,8 @@ class Family:
     workloads: Sequence[Workload]
     notes: str = ""
     """Markdown for the top of the family's results page: the settings, above all."""
+    compares_losses: bool = False
+    """Whether that page starts with a table of the peers' losses over ours."""
 
 
 def library_of(contender: str) -> str:

@@ -155,16 +155,17 @@ def timed_row_array(train: Train) -> Setup:
     return lambda data: calls.each_row(train(data).batch, data.X_test[:, None, :])
 
 
+def quality_for(dataset: Dataset, slack: float) -> Quality:
+    if dataset.task == "regression":
+        return Quality("Squared error", calls.squared_error, slack, reference="LightGBM")
+    return Quality("Log loss", calls.log_loss, slack, reference="LightGBM")
+
+
 def workload(
     group: str, dataset: Dataset, timed: Callable[[Train], Setup], trainers: dict[str, Train]
 ) -> Workload:
-    regression = dataset.task == "regression"
-    name, loss = (
-        ("Squared error", calls.squared_error) if regression else ("Log loss", calls.log_loss)
-    )
-    quality = Quality(name, loss, slack=0.02, reference="LightGBM")
     contenders = {name: timed(train) for name, train in trainers.items()}
-    return Workload(group, dataset.name, dataset.split(), contenders, quality)
+    return Workload(group, dataset.name, dataset.split(), contenders, quality_for(dataset, 0.02))
 
 
 def prediction(race: Workload, reference: str, slack: float, target: float = 2) -> Workload:

@@ -53,7 +53,7 @@ def slopes(loss, y, scores):
     return mean ** (1 - loss) * (mean - y), mean ** (2 - loss)
 
 
-def training_scores(X, y, loss, start, n_rounds, weights=1, rate=0.1, l2=1, **limits):
+def training_scores(X, y, loss, start, n_rounds, weights=1, rate=0.1, l2=3, **limits):
     limits = {"min_rows": 5, "max_leaves": 10**9, "max_depth": 10**9} | limits
     scores = np.tile(start, (len(y), 1))
     for _ in range(n_rounds):

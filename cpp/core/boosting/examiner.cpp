@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "core/boosting/tune.h"
 #include "core/runtime/parallel.h"
 #include "core/simd/dispatch.h"
 
@@ -10,9 +9,10 @@ namespace classica::boosting {
 namespace {
 
 // Work is counted in additions to a histogram.
-const size_t kLeastParallelWork = tune("LEASTWORK", 10000);
-const size_t kLeastWorkPerEntry = tune("PERENTRY", 8);  // for a part's own histogram to pay
-const size_t kShares = tune("SHARES", 4);
+constexpr size_t kLeastParallelWork = 10000;
+constexpr size_t kLeastWorkPerEntry = 8;  // for a part's own histogram to pay
+// A piece is shared if it is more than one of this many shares of a thread's work.
+constexpr size_t kShares = 4;
 
 Histogram view(int64_t* start, const Slab& slab) {
   return {start, start + (slab.end - slab.begin)};

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "core/boosting/tune.h"
 #include "core/runtime/parallel.h"
 #include "core/runtime/random.h"
 
@@ -10,7 +9,7 @@ namespace classica::boosting {
 namespace {
 
 constexpr size_t kMostBatchBytes = 32 << 20;
-const int64_t kLeastParallelRows = tune("LEASTROWS", 3000);
+constexpr int64_t kLeastParallelRows = 3000;
 
 }  // namespace
 
@@ -74,9 +73,7 @@ Draft& Grower::grow(const Context& context, const PackedGradients& gradients,
 // The last open leaves, so that histograms are soon released. Where leaves are limited, the
 // runners-up are divided in advance to occupy the threads; that never changes the tree.
 void Grower::choose_batch(size_t n_splits_left) {
-  static const double ahead = tune("AHEAD", 2);
-  const size_t reach =
-      n_splits_left < SIZE_MAX && threads_ == 1 ? 1 : 1 + n_splits_left / (size_t)ahead;
+  const size_t reach = n_splits_left < SIZE_MAX && threads_ == 1 ? 1 : 1 + n_splits_left / 4;
   const size_t most = 1 + kMostBatchBytes / (examiner_.histogram_size() * sizeof(int64_t));
   batch_.clear();
   for (size_t k = 0; k < std::min(open_.size(), reach) && batch_.size() < most; ++k) {

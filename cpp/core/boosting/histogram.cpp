@@ -13,17 +13,18 @@ namespace {
 
 constexpr size_t kMostWidth = 12;  // bundles in one pass, whose cells stay in the first cache
 constexpr size_t kCellStride = 256 + 8;
-constexpr size_t kAhead = 24;
+constexpr size_t kAhead = 64;
 constexpr size_t kMostRows = Packing::kMostRowsInWord;
 
 // The hot loop of the fit.
 template <size_t kWidth, bool kPrefetch>
 void add_rows(const uint32_t* rows, size_t n, const uint8_t* bytes, size_t stride,
               const int64_t* words, int64_t* __restrict cells) {
+  const uint32_t* ahead = rows + kAhead;
   for (size_t i = 0; i < n; ++i) {
     if constexpr (kPrefetch) {
-      prefetch(bytes + rows[i + kAhead] * stride);
-      prefetch(words + rows[i + kAhead]);
+      prefetch(bytes + ahead[i] * stride);
+      prefetch(words + ahead[i]);
     }
     const uint8_t* row = bytes + rows[i] * stride;
     const int64_t word = words[rows[i]];
@@ -95,12 +96,12 @@ void HistogramSummer::add_dense(const Slab& slab, const PackedGradients& gradien
   static constexpr auto kFar = adders<true>(std::make_index_sequence<kMostWidth>());
   const auto cumulate = simd::kernels<HistogramKernels>().cumulate;
   const Packing& packing = gradients.packing;
-  const size_t stride = slab.bundles.size(), n_passes = ceil_div(stride, kMostWidth);
+  const size_t n_bundles = slab.bundles.size(), n_passes = ceil_div(n_bundles, kMostWidth);
   const bool scattered = n > 0 && rows_[n - 1] - rows_[0] > n + n / 2;
   int64_t* totals = &cells_[kMostWidth * kCellStride];
 
   const auto add = [&](size_t first, size_t width, const int64_t* words, int64_t* plane) {
-    (scattered ? kFar : kNear)[width - 1](rows_.data(), n, &slab.bytes[first], stride, words,
+    (scattered ? kFar : kNear)[width - 1](rows_.data(), n, &slab.bytes[first], slab.stride, words,
                                           cells_.data());
     for (size_t k = 0; k < width; ++k) {
       const Bundle& bundle = slab.bundles[first + k];
@@ -115,7 +116,8 @@ void HistogramSummer::add_dense(const Slab& slab, const PackedGradients& gradien
     }
   };
   for (size_t pass = 0; pass < n_passes; ++pass) {
-    const size_t first = stride * pass / n_passes, width = stride * (pass + 1) / n_passes - first;
+    const size_t first = n_bundles * pass / n_passes,
+                 width = n_bundles * (pass + 1) / n_passes - first;
     add(first, width, gradients.words.data(), out.gradients);
     if (packing.gradient_shift == 0) add(first, width, gradients.second_words.data(), out.masses);
   }

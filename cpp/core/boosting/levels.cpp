@@ -5,16 +5,15 @@
 #include <cstdlib>
 #include <numeric>
 
-#include "core/boosting/tune.h"
 #include "core/runtime/random.h"
 #include "core/tree/ranker.h"
 
 namespace classica::boosting {
 namespace {
 
-const double kRareRows = tune("RARE", 50);            // a level with fewer rows is rare
-const size_t kMostRareLevels = tune("MOSTRARE", 32);  // with more of them, they lose their own bins
-const size_t kEffectBins = tune("EBINS", 32), kFolds = tune("FOLDS", 10);
+constexpr double kRareRows = 50;        // a level with fewer rows is rare
+constexpr size_t kMostRareLevels = 16;  // with more of them, they lose their own bins
+constexpr size_t kEffectBins = 32, kFolds = 10;
 constexpr size_t kMostEffects = 16;  // for many classes, those of the first few in size
 
 struct Mean {
@@ -127,7 +126,7 @@ void add_level_features(const Examples& examples, uint32_t column, const Options
   const bool has_many = n_present > 255 || n_present - n_common > kMostRareLevels;
 
   const auto own = commonest(counts, has_many ? kRareRows : 1, 255);
-  if (n_present > 1 && !own.empty() && (!has_many || tune("NATIVE", 1))) {
+  if (n_present > 1 && !own.empty()) {
     Feature& feature = features.emplace_back();
     feature.column = column;
     feature.kind = Feature::Kind::kLevels;

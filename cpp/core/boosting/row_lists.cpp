@@ -4,7 +4,6 @@
 #include <numeric>
 
 #include "core/boosting/gradients.h"
-#include "core/boosting/tune.h"
 #include "core/runtime/parallel.h"
 #include "core/runtime/random.h"
 #include "core/simd/dispatch.h"
@@ -13,7 +12,7 @@ namespace classica::boosting {
 namespace {
 
 constexpr size_t kGrain = GradientRows::kMost, kSlack = 64;
-const size_t kLeastBlockRows = 2048, kMostBlockRows = tune("BLOCK", 1 << 15);
+constexpr size_t kLeastBlockRows = 2048, kMostBlockRows = 1 << 15;
 
 }  // namespace
 

@@ -1,6 +1,7 @@
 #include "core/boosting/slabs.h"
 
 #include <algorithm>
+#include <bit>
 #include <numeric>
 
 #include "core/runtime/parallel.h"
@@ -8,7 +9,7 @@
 namespace classica::boosting {
 namespace {
 
-constexpr size_t kMostSlabBytes = 48;
+constexpr size_t kMostSlabBytes = 64;
 
 // Best fit, from the largest feature down. A bundle's cells cost time in every node, so few rows
 // get small bundles.
@@ -36,18 +37,18 @@ std::vector<Bundle> bundle(std::vector<uint32_t> features, std::span<const Slabs
 void fill_tile(Slab& slab, const BinnedRows& rows, std::span<const Slabs::Place> places,
                size_t begin, size_t end) {
   constexpr size_t kTile = 256;
-  const size_t width = slab.bundles.size();
+  const size_t stride = slab.stride;
   for (; begin < end; begin += kTile) {
     const size_t n = std::min(kTile, end - begin);
-    for (size_t b = 0; b < width; ++b) {
+    for (size_t b = 0; b < slab.bundles.size(); ++b) {
       uint8_t cells[kTile] = {}, digit = 1;
       for (const uint32_t f : slab.bundles[b].features) {
         const uint8_t* bins = rows.column(f).bins + begin;
         for (size_t i = 0; i < n; ++i) cells[i] += bins[i] * digit;
         digit *= places[f].size;
       }
-      uint8_t* out = &slab.bytes[begin * width + b];
-      for (size_t i = 0; i < n; ++i) out[i * width] = cells[i];
+      uint8_t* out = &slab.bytes[begin * stride + b];
+      for (size_t i = 0; i < n; ++i) out[i * stride] = cells[i];
     }
   }
 }
@@ -101,7 +102,8 @@ Slabs::Slabs(const Context& context, const BinnedRows& rows, std::span<const Fea
       fill_sparse(slab, rows, places);
       continue;
     }
-    slab.bytes.resize(rows.size() * slab.bundles.size());
+    slab.stride = std::bit_ceil(slab.bundles.size());
+    slab.bytes.resize(rows.size() * slab.stride);
     parallel_chunks(context, rows.size(), 2048, [&](size_t begin, size_t end, int) {
       fill_tile(slab, rows, places, begin, end);
     });

@@ -20,6 +20,7 @@ struct Slab {
 
   std::vector<Bundle> bundles;
   Buffer<uint8_t> bytes;  // rows by bundles
+  size_t stride = 0;      // a power of two, so that a row lies in one cache line
 
   // The slab of sparse features has no bundles. For each row it lists entries, from `begin`.
   Buffer<size_t> starts;

@@ -4,7 +4,6 @@
 #include <bit>
 #include <cstring>
 
-#include "core/boosting/tune.h"
 #include "core/simd/dispatch.h"
 
 namespace classica::boosting {
@@ -12,9 +11,9 @@ namespace {
 
 constexpr size_t kRoom = 256 + 8;
 // Levels are ordered by their step, shrunk as if each had this many more rows at the node's mean.
-const double kLevelPriorRows = tune("SMOOTH", 10);
+constexpr double kLevelPriorRows = 25;
 // The best division of k levels of pure noise gains about this many times k - 1 noise gains.
-const double kChanceGainPerLevel = tune("CHANCE", 0.64);
+constexpr double kChanceGainPerLevel = 0.64;
 
 Sums operator-(Sums a, Sums b) { return {a.gradient - b.gradient, a.mass - b.mass}; }
 Sums operator+(Sums a, Sums b) { return {a.gradient + b.gradient, a.mass + b.mass}; }

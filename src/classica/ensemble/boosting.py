@@ -32,7 +32,7 @@ class GradientBoostingClassifier(_StagedClassifier, _Boosting):
         The splits that gain most are made first. Both limits apply.
     min_samples_leaf : int, a float share of the rows, or "auto" (default)
         "auto" is 20, or a twentieth of the rows if that is less.
-    l2_regularization : float, default 1
+    l2_regularization : float, default 3
         The penalty on the leaves' squared steps.
     max_bins : int, default 255
     subsample, colsample_bytree : float, default 1

@@ -43,7 +43,7 @@ class _Boosting(_Staged):
     max_depth: int | None = None
     max_leaf_nodes: int | None = 31
     min_samples_leaf: float | str = "auto"
-    l2_regularization: float = 1.0
+    l2_regularization: float = 3.0
     max_bins: int = 255
     subsample: float = 1.0
     colsample_bytree: float = 1.0

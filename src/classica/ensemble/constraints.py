@@ -45,8 +45,8 @@ def interaction_sets(interaction_cst: Any, schema: Schema) -> list[list[int]]:
         return [list(members) for members in combinations(everything, size)]
     if any(isinstance(given, str) or not hasattr(given, "__iter__") for given in interaction_cst):
         raise ValueError(
-            "interaction_cst must be a list of lists of columns, such as [['lat', 'lon'], ['age']]; "
-            f"got {interaction_cst!r}."
+            "interaction_cst must be a list of lists of columns, such as "
+            f"[['lat', 'lon'], ['age']]; got {interaction_cst!r}."
         )
     sets = [[schema.position(column) for column in given] for given in interaction_cst]
     return [*sets, sorted(set(everything).difference(*sets))]

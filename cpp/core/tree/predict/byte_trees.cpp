@@ -13,6 +13,9 @@
 namespace classica::tree {
 namespace {
 
+using Test = ByteProgram::Test;
+
+constexpr size_t kBlockRows = ByteProgram::kBlockRows, kMostLeaves = ByteProgram::kMostLeaves;
 constexpr size_t kMostThresholds = 254, kMostGroups = 128;
 constexpr int32_t kMostLevels = 1 << 12;
 
@@ -45,11 +48,15 @@ class ByteTrees::Compiler {
     for (auto& [feature, numeric] : numeric_) add_rulers(feature, numeric);
     model_.sets_.emplace_back();
     for (const TreeView& tree : trees) {
-      Program program{model_.tests_.size(), tree.nodes.size() / 2, model_.values_.size(),
-                      model_.programs_.size() % model_.n_outputs_};
-      add_node(tree, 0, program.first_value);
-      model_.values_.resize(round_up(model_.values_.size(), 64));
-      model_.programs_.push_back(program);
+      const size_t first_test = model_.tests_.size(), first_value = model_.values_.size();
+      const size_t first_step = model_.steps_.size(), n_tests = tree.nodes.size() / 2;
+      add_node(tree, 0, 0, first_value);
+      if (n_tests < ByteProgram::kTableSize && simd::level() == simd::Level::kAvx512) {
+        add_steps(std::span(model_.tests_).last(n_tests));
+      }
+      model_.values_.resize(round_up(model_.values_.size(), ByteProgram::kTableSize));
+      model_.trees_.push_back({first_test, n_tests, first_step, model_.steps_.size() - first_step,
+                               first_value, model_.trees_.size() % model_.n_outputs_});
     }
     // A later set may have split a group, so the bits come last.
     for (size_t k = 0; k < level_tests_.size(); ++k) {
@@ -94,7 +101,7 @@ class ByteTrees::Compiler {
     const bool missing_right = node.test & Node::kMissingRight;
     // Planes compare as signed bytes, so they are offset by 128.
     return {static_cast<uint32_t>(numeric.first_plane + rank / kMostThresholds * 2 + missing_right),
-            0, static_cast<uint8_t>(rank % kMostThresholds + !missing_right + 128), 0, 0};
+            0, static_cast<uint8_t>(rank % kMostThresholds + !missing_right + 128), 0, 0, 0};
   }
 
   // Splits the groups so that the node sends each one way. Fails if that makes too many.
@@ -127,11 +134,11 @@ class ByteTrees::Compiler {
     }
     level_tests_.push_back({&node, sets, chosen});
     model_.sets_.emplace_back();
-    return {groupings[chosen].plane, static_cast<uint32_t>(level_tests_.size()), 0, 0, 0};
+    return {groupings[chosen].plane, static_cast<uint32_t>(level_tests_.size()), 0, 0, 0, 0};
   }
 
   // NOLINTNEXTLINE(misc-no-recursion): the depth is under kMostLeaves
-  void add_node(const TreeView& tree, size_t id, size_t first_value) {
+  void add_node(const TreeView& tree, size_t id, uint8_t depth, size_t first_value) {
     const Node& node = tree.nodes[id];
     if (node.is_leaf()) return model_.values_.push_back(node.value);
     const auto next_leaf = [&] {
@@ -140,10 +147,35 @@ class ByteTrees::Compiler {
     const size_t at = model_.tests_.size();
     model_.tests_.push_back(node.test & Node::kCategorical ? level_test(node, tree.sets.data())
                                                            : numeric_test(node));
+    model_.tests_[at].depth = depth;
     model_.tests_[at].node = next_leaf();
-    add_node(tree, id + node.child, first_value);
+    add_node(tree, id + node.child, depth + 1, first_value);
     model_.tests_[at].right = next_leaf();
-    add_node(tree, id + node.child + 1, first_value);
+    add_node(tree, id + node.child + 1, depth + 1, first_value);
+  }
+
+  void add_steps(std::span<Test> tests) {
+    auto& steps = model_.steps_;
+    auto& tables = model_.tables_;
+    const auto key = [](const Test& test) { return std::tuple(test.depth, test.plane, test.set); };
+    std::ranges::sort(tests, {}, key);
+    size_t head = 0;
+    for (size_t k = 0; k < tests.size(); ++k) {
+      const Test& test = tests[k];
+      if (k == 0 || test.depth != tests[k - 1].depth) {
+        head = steps.size();
+        steps.push_back({0, 0});
+        tables.emplace_back();
+      }
+      if (k == 0 || key(test) != key(tests[k - 1])) {
+        ++steps[head].plane;
+        steps.push_back({test.plane, test.set});
+        // No byte is above 127, and no bit is in 0.
+        std::ranges::fill(tables.emplace_back().entries, test.set ? 0 : 127);
+      }
+      tables[head].entries[test.node] = test.right;
+      tables.back().entries[test.node] = test.set ? 255 : test.threshold;
+    }
   }
 
   ByteTrees& model_;
@@ -212,11 +244,11 @@ void ByteTrees::add_predictions(const Context& context, const Features& features
     for (size_t k = 0; k < n_outputs_; ++k) {
       for (size_t i = 0; i < n; ++i) sums[k * kBlockRows + i] = own[i * n_outputs_ + k];
     }
-    for (size_t first = 0; first < programs_.size(); first += kTreesBetweenChecks) {
+    for (size_t first = 0; first < trees_.size(); first += kTreesBetweenChecks) {
       if (first > 0) context.checkpoint();
       simd::kernels<ByteTreeKernels>().add_trees(
-          &programs_[first], std::min(kTreesBetweenChecks, programs_.size() - first), tests_.data(),
-          sets_.data(), values_.data(), planes.data(), n, sums.data());
+          {tests_.data(), sets_.data(), steps_.data(), tables_.data(), values_.data()}, &trees_[first],
+          std::min(kTreesBetweenChecks, trees_.size() - first), planes.data(), n, sums.data());
     }
     for (size_t k = 0; k < n_outputs_; ++k) {
       for (size_t i = 0; i < n; ++i) own[i * n_outputs_ + k] = sums[k * kBlockRows + i];

@@ -10,27 +10,45 @@
 
 namespace classica::tree {
 
+// Trees as tests on planes, each of which has a byte for each row of a block. Leaves are numbered
+// from the left, and a row holds the number of the first leaf of the node that it has reached.
+struct ByteProgram {
+  static constexpr size_t kBlockRows = 512, kMostLeaves = 256, kTableSize = 64;
+
+  // One node. A row goes right if its byte is above the threshold, both taken as signed.
+  struct Test {
+    uint32_t plane;
+    uint32_t set;  // if not 0, two planes give a byte and a bit in this set, in place of that
+    uint8_t threshold, node, right, depth;
+  };
+  struct Set {
+    uint8_t bits[16];
+  };
+  // With AVX-512 a row looks up its own node's entry, so that one step makes all the tests of one
+  // depth on one plane. A depth starts with a step whose table holds each node's `right`, and
+  // whose `plane` counts the steps that follow.
+  struct Step {
+    uint32_t plane, set;
+  };
+  struct alignas(64) Table {
+    uint8_t entries[kTableSize];
+  };
+  struct Tree {
+    size_t first_test, n_tests, first_step, n_steps, first_value, output;
+  };
+
+  const Test* tests;
+  const Set* sets;
+  const Step* steps;
+  const Table* tables;   // by step
+  const double* values;  // each tree's leaves, padded to a multiple of kTableSize
+};
+
 // Small trees, for many rows at once. Each value becomes a byte that keeps the distinctions that
 // the trees draw, and then one compare tests a node for a whole vector of rows. Every node is
 // tested for every row, which beats walking while trees have few nodes.
 class ByteTrees {
  public:
-  static constexpr size_t kBlockRows = 512, kMostLeaves = 256;
-
-  // The nodes of a tree, in preorder. Leaves are numbered from the left, and a row holds the
-  // number of the first leaf of the node that it has reached.
-  struct Test {
-    uint32_t plane;  // a byte for each row of the block
-    uint32_t set;    // 0 to compare with `threshold`; else two planes, tested against this set
-    uint8_t threshold, node, right;
-  };
-  struct Set {
-    uint8_t bits[16];
-  };
-  struct Program {
-    size_t first_test, n_tests, first_value, output;
-  };
-
   // Whether this way is possible, and faster than the walker.
   static bool suits(std::span<const TreeView> trees, std::span<const int32_t> n_levels);
 
@@ -59,16 +77,17 @@ class ByteTrees {
   uint32_t n_planes_ = 0;
   std::vector<Ruler> rulers_;
   std::vector<Grouping> groupings_;
-  std::vector<Test> tests_;
-  std::vector<Set> sets_;
-  std::vector<double> values_;  // each tree's leaves, padded to a multiple of 64
-  std::vector<Program> programs_;
+  std::vector<ByteProgram::Test> tests_;
+  std::vector<ByteProgram::Set> sets_;
+  std::vector<ByteProgram::Step> steps_;
+  std::vector<ByteProgram::Table> tables_;
+  std::vector<double> values_;
+  std::vector<ByteProgram::Tree> trees_;
 };
 
 struct ByteTreeKernels {
   // For a block of rows, adds the trees' values to `sums`, which is outputs by rows.
-  void (*add_trees)(const ByteTrees::Program* programs, size_t n_trees,
-                    const ByteTrees::Test* tests, const ByteTrees::Set* sets, const double* values,
+  void (*add_trees)(const ByteProgram& program, const ByteProgram::Tree* trees, size_t n_trees,
                     const uint8_t* planes, size_t n_rows, double* sums);
 };
 

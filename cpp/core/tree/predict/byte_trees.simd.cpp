@@ -6,10 +6,10 @@ namespace classica::tree {
 namespace {
 
 using Bytes = simd::Batch<int8_t>;
-using Test = ByteTrees::Test;
-using Set = ByteTrees::Set;
+using Test = ByteProgram::Test;
+using Set = ByteProgram::Set;
 
-constexpr size_t kBlockRows = ByteTrees::kBlockRows;
+constexpr size_t kBlockRows = ByteProgram::kBlockRows;
 constexpr size_t kWays = 8, kStepRows = kWays * Bytes::size;
 
 // The set's byte at each place, which is under 16.
@@ -29,37 +29,64 @@ inline Bytes bytes_at(const Set& set, const int8_t* places) {
 #endif
 }
 
-// Moves the rows that are at `node`, and have x above the threshold, to `right`.
-inline Bytes advance(Bytes at, Bytes node, Bytes x, Bytes threshold, Bytes right) {
-#if CLASSICA_AVX512
-  const __mmask64 here = _mm512_cmpeq_epi8_mask(at, node);
-  return _mm512_mask_mov_epi8(at, _mm512_mask_cmplt_epi8_mask(here, threshold, x), right);
-#else
-  return xsimd::select((at == node) & (x > threshold), right, at);
-#endif
-}
-
 inline void find_leaves(const Test* tests, size_t n_tests, const Set* sets, const int8_t* planes,
                         Bytes (&at)[kWays]) {
-  for (Bytes& leaf : at) leaf = Bytes(0);
   for (const Test* test = tests; test < tests + n_tests; ++test) {
     const int8_t* plane = planes + test->plane * kBlockRows;
     const Bytes node(static_cast<int8_t>(test->node)), right(static_cast<int8_t>(test->right));
     if (test->set == 0) {
       const Bytes threshold(static_cast<int8_t>(test->threshold));
       for (size_t k = 0; k < kWays; ++k) {
-        at[k] =
-            advance(at[k], node, Bytes::load_aligned(plane + k * Bytes::size), threshold, right);
+        const Bytes x = Bytes::load_aligned(plane + k * Bytes::size);
+        at[k] = xsimd::select((at[k] == node) & (x > threshold), right, at[k]);
       }
     } else {
       for (size_t k = 0; k < kWays; ++k) {
         const Bytes bit = Bytes::load_aligned(plane + kBlockRows + k * Bytes::size);
         const Bytes found = bytes_at(sets[test->set], plane + k * Bytes::size) & bit;
-        at[k] = xsimd::select((at[k] == node) & (found == bit), right, at[k]);
+        at[k] = xsimd::select(((at[k] ^ node) | (found ^ bit)) == 0, right, at[k]);
       }
     }
   }
 }
+
+#if CLASSICA_AVX512
+// Compares are the scarce operation, so a step makes none: it keeps the most by which a row's byte
+// is above a threshold.
+inline void take_steps(const ByteProgram& program, size_t step, size_t end, const int8_t* planes,
+                       Bytes (&at)[kWays]) {
+  while (step < end) {
+    const __m512i right = _mm512_load_si512(&program.tables[step]);
+    const size_t last = step + program.steps[step].plane;
+    Bytes excess[kWays];
+    for (Bytes& none : excess) none = Bytes(0);
+    for (++step; step <= last; ++step) {
+      const uint32_t set = program.steps[step].set;
+      const int8_t* plane = planes + program.steps[step].plane * kBlockRows;
+      const __m512i table = _mm512_load_si512(&program.tables[step]);
+      if (set == 0) {
+        for (size_t k = 0; k < kWays; ++k) {
+          const Bytes threshold = _mm512_permutexvar_epi8(at[k], table);
+          const Bytes x = Bytes::load_aligned(plane + k * Bytes::size);
+          excess[k] = xsimd::max(excess[k], xsimd::ssub(x, threshold));
+        }
+      } else {
+        for (size_t k = 0; k < kWays; ++k) {
+          const Bytes is_here = _mm512_permutexvar_epi8(at[k], table);
+          const Bytes bit = Bytes::load_aligned(plane + kBlockRows + k * Bytes::size);
+          const Bytes found = bytes_at(program.sets[set], plane + k * Bytes::size) & bit & is_here;
+          // Unlike the bit itself, its mean with the excess is positive as a signed byte.
+          excess[k] = _mm512_avg_epu8(found, excess[k]);
+        }
+      }
+    }
+    for (size_t k = 0; k < kWays; ++k) {
+      const __mmask64 moves = _mm512_test_epi8_mask(excess[k], excess[k]);
+      at[k] = _mm512_mask_permutexvar_epi8(at[k], moves, at[k], right);
+    }
+  }
+}
+#endif
 
 inline void add_values(const double* values, size_t n_leaves, const uint8_t* leaves, double* sums) {
 #if CLASSICA_AVX512
@@ -86,6 +113,7 @@ inline void add_values(const double* values, size_t n_leaves, const uint8_t* lea
   }
 #endif
   static_cast<void>(n_leaves);
+#pragma GCC unroll 4
   for (size_t i = 0; i < kStepRows; i += 2) {
     const double first = sums[i] + values[leaves[i]], second = sums[i + 1] + values[leaves[i + 1]];
     sums[i] = first;
@@ -93,19 +121,23 @@ inline void add_values(const double* values, size_t n_leaves, const uint8_t* lea
   }
 }
 
-void add_trees(const ByteTrees::Program* programs, size_t n_trees, const Test* tests,
-               const Set* sets, const double* values, const uint8_t* planes, size_t n_rows,
-               double* sums) {
+void add_trees(const ByteProgram& program, const ByteProgram::Tree* trees, size_t n_trees,
+               const uint8_t* planes, size_t n_rows, double* sums) {
   alignas(64) uint8_t leaves[kStepRows];
   for (size_t row = 0; row < n_rows; row += kStepRows) {
-    for (const ByteTrees::Program* tree = programs; tree < programs + n_trees; ++tree) {
+    const int8_t* bytes = reinterpret_cast<const int8_t*>(planes) + row;
+    for (const ByteProgram::Tree* tree = trees; tree < trees + n_trees; ++tree) {
       Bytes at[kWays];
-      find_leaves(tests + tree->first_test, tree->n_tests, sets,
-                  reinterpret_cast<const int8_t*>(planes) + row, at);
+      for (Bytes& root : at) root = Bytes(0);
+#if CLASSICA_AVX512
+      take_steps(program, tree->first_step, tree->first_step + tree->n_steps, bytes, at);
+#endif
+      find_leaves(program.tests + tree->first_test, tree->n_steps ? 0 : tree->n_tests, program.sets,
+                  bytes, at);
       for (size_t k = 0; k < kWays; ++k) {
         at[k].store_aligned(reinterpret_cast<int8_t*>(leaves) + k * Bytes::size);
       }
-      add_values(values + tree->first_value, tree->n_tests + 1, leaves,
+      add_values(program.values + tree->first_value, tree->n_tests + 1, leaves,
                  sums + tree->output * kBlockRows + row);
     }
   }

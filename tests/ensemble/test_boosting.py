@@ -74,7 +74,7 @@ def test_a_leaf_holds_the_weighted_quantile_of_its_rows(loss, level):
 
 def test_a_quantile_covers_its_share_of_new_rows():
     X, y = table(12000)
-    model = Regressor(loss="quantile", alpha=0.8).fit(X[:6000], y[:6000])
+    model = Regressor(loss="quantile", alpha=0.8, max_leaf_nodes=6).fit(X[:6000], y[:6000])
     assert np.mean(y[6000:] <= model.predict(X[6000:])) == pytest.approx(0.8, abs=0.025)
 
 

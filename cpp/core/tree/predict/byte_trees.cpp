@@ -101,7 +101,11 @@ class ByteTrees::Compiler {
     const bool missing_right = node.test & Node::kMissingRight;
     // Planes compare as signed bytes, so they are offset by 128.
     return {static_cast<uint32_t>(numeric.first_plane + rank / kMostThresholds * 2 + missing_right),
-            0, static_cast<uint8_t>(rank % kMostThresholds + !missing_right + 128), 0, 0, 0};
+            0,
+            static_cast<uint8_t>(rank % kMostThresholds + !missing_right + 128),
+            0,
+            0,
+            0};
   }
 
   // Splits the groups so that the node sends each one way. Fails if that makes too many.
@@ -247,8 +251,9 @@ void ByteTrees::add_predictions(const Context& context, const Features& features
     for (size_t first = 0; first < trees_.size(); first += kTreesBetweenChecks) {
       if (first > 0) context.checkpoint();
       simd::kernels<ByteTreeKernels>().add_trees(
-          {tests_.data(), sets_.data(), steps_.data(), tables_.data(), values_.data()}, &trees_[first],
-          std::min(kTreesBetweenChecks, trees_.size() - first), planes.data(), n, sums.data());
+          {tests_.data(), sets_.data(), steps_.data(), tables_.data(), values_.data()},
+          &trees_[first], std::min(kTreesBetweenChecks, trees_.size() - first), planes.data(), n,
+          sums.data());
     }
     for (size_t k = 0; k < n_outputs_; ++k) {
       for (size_t i = 0; i < n; ++i) own[i * n_outputs_ + k] = sums[k * kBlockRows + i];

@@ -7,7 +7,7 @@ import numpy as np
 
 from benchmarks import calls, datasets
 from benchmarks.data import Data, Dataset
-from benchmarks.spec import Call, Quality, Family, Setup, Workload
+from benchmarks.spec import Call, Family, Quality, Setup, Workload
 
 POWERS = {"gaussian": 0, "poisson": 1, "tweedie": 1.5, "gamma": 2}
 
@@ -150,7 +150,13 @@ FAMILY = Family(
         glm("pharmacy visits", pharmacy, "poisson", NEWTON, "glum"),
         glm("pharmacy visits", pharmacy, "tweedie", NEWTON, "glum"),
         glm("diamonds", datasets.diamonds.map(as_prices), "gamma", NEWTON, "glum"),
-        glm("frame of 166 levels", datasets.flights_frame.map(factors(*ROUTE)), "poisson", "glum", NEWTON),
+        glm(
+            "frame of 166 levels",
+            datasets.flights_frame.map(factors(*ROUTE)),
+            "poisson",
+            "glum",
+            NEWTON,
+        ),
         glm(
             "frame of 3,866 levels",
             datasets.flights_frame.map(factors("month", "carrier", "origin", "flight")),
@@ -159,9 +165,26 @@ FAMILY = Family(
             LBFGS,
             alpha=1e-4,
         ),
-        gam("diamonds, 4 smooths", datasets.diamonds.split().map(columns(0, 4, 5, 6)), "gaussian", "REML", "fREML"),
+        gam(
+            "diamonds, 4 smooths",
+            datasets.diamonds.split().map(columns(0, 4, 5, 6)),
+            "gaussian",
+            "REML",
+            "fREML",
+        ),
         gam("waves, 10 smooths", waves.split(), "gaussian", "fREML"),
-        gam("pharmacy visits, 4 smooths", pharmacy.split().map(columns(0, 1, 4, 7)), "poisson", "REML", "fREML"),
-        gam("flights, 4 smooths", datasets.flights.split().map(as_counts).map(columns(0, 1, 2, 8)), "poisson", "fREML"),
+        gam(
+            "pharmacy visits, 4 smooths",
+            pharmacy.split().map(columns(0, 1, 4, 7)),
+            "poisson",
+            "REML",
+            "fREML",
+        ),
+        gam(
+            "flights, 4 smooths",
+            datasets.flights.split().map(as_counts).map(columns(0, 1, 2, 8)),
+            "poisson",
+            "fREML",
+        ),
     ],
 )

@@ -221,9 +221,9 @@ void bind_linear(py::module_ module) {
       .def("describe", [](const Family& family, const Array<double>& y, const Array<double>& eta) {
         require(y.size() == eta.size(), "expected a response for each predictor");
         const size_t n = y.size();
-        std::vector<double> out(4 * n);
+        Buffer<double> out(kDescribed * n);
         describe(family, y.data(), eta.data(), n, out.data());
-        return to_numpy(std::move(out), {4, n});
+        return to_numpy(std::move(out), {kDescribed, n});
       });
   bind_design(module);
   bind_linear_solvers(module);

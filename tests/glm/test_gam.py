@@ -9,7 +9,7 @@ import classica as cl
 from classica._core import Context
 from classica.linear.gam.distinct import Distinct
 from classica.linear.gam.margin import Margin
-from classica.linear.glm.passes import RowPasses
+from classica.linear.glm.passes import Observations, Passes
 from classica.linear.matrix.design import Design
 from classica.linear.matrix.parts import Coded, Dense, Splines
 from tests.glm.reference import DATA, R
@@ -230,7 +230,9 @@ def test_passes_over_chunks_add_up():
 
     def answers(frame):
         design = model._design_of(model._read_table(frame))
-        passes = RowPasses(design, frame.visits.to_numpy(float), frame.w.to_numpy())
+        passes = Passes(
+            Observations(design, family, frame.visits.to_numpy(float), frame.w.to_numpy())
+        )
         sums = passes.measure(family, coefs, True).information, passes.shape_slopes(family, coefs)
         others = passes.response_sums(), passes.column_sums(), passes.saturated(family, 1)
         return np.concatenate([*sums, *others], axis=None)

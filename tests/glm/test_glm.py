@@ -150,6 +150,24 @@ def test_steep_means_in_any_unit(family, unit):
     assert model.coef_[0] == pytest.approx(0.1, rel=1e-6)
 
 
+@pytest.mark.parametrize(
+    ("family", "alpha"), [("poisson", 0), ("gamma", 0), ("negative_binomial", 0), ("poisson", 0.01)]
+)
+def test_a_factor_of_many_levels_gives_the_fit_of_its_dummies(family, alpha):
+    rng = np.random.default_rng(0)
+    shop = rng.integers(250, size=2500)
+    frame = pd.DataFrame({"town": shop % 5, "shop": shop, "kind": rng.integers(3, size=2500)})
+    frame = frame.astype("category").assign(x=rng.normal(100, 1, 2500))
+    y = 1 + rng.negative_binomial(3, 1 / (1 + np.exp(rng.normal(size=250)[shop] + frame.x - 100)))
+    weights = rng.integers(4, size=2500) + (np.arange(2500) < 1250)
+    dummies = pd.get_dummies(frame, drop_first=True, dtype=float)
+    dummies = dummies[[*dummies.columns[1:], "x"]]
+    coded, expanded = (cl.GLM(family, alpha=alpha).fit(X, y, weights) for X in (frame, dummies))
+    np.testing.assert_allclose(coded.coef_, expanded.coef_, atol=1e-6)
+    np.testing.assert_allclose(coded.summary().std_error, expanded.summary().std_error, 1e-5)
+    assert len(coded.aliased_) == (0 if alpha else 4)
+
+
 def test_without_an_intercept_each_level_has_its_mean():
     model = cl.GLM("gamma", "inverse", formula="cost ~ 0 + group").fit(DATA)
     assert_six_digits(1 / model.coef_, DATA.groupby("group").cost.mean())

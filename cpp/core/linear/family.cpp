@@ -69,13 +69,13 @@ Sums measure(const Context& context, const Design& design, const Family& family,
 }
 
 void describe(const Family& family, const double* y, const double* eta, size_t n, double* out) {
-  double some_y[kTileRows], some_eta[kTileRows], described[4 * kTileRows];
+  double some_y[kTileRows], some_eta[kTileRows], described[kDescribed * kTileRows];
   for (size_t first = 0; first < n; first += kTileRows) {
     const size_t count = std::min(kTileRows, n - first), stride = round_up(count, 8);
     const Rows rows{first, count, nullptr, nullptr, nullptr, nullptr};
     simd::kernels<FamilyKernels>().describe(family, padded(y, rows, some_y),
                                             padded(eta, rows, some_eta), stride, described);
-    for (size_t k = 0; k < 4; ++k) std::copy_n(described + k * stride, count, out + k * n + first);
+    for (size_t k = 0; k < kDescribed; ++k) std::copy_n(described + k * stride, count, out + k * n + first);
   }
 }
 

@@ -56,7 +56,9 @@ struct Observed {
 Sums measure(const Context& context, const Design& design, const Family& family,
              const Observed& observed, const double* coefs, size_t outputs, bool with_information);
 
-// Fills four arrays of n values: the mean, its derivative, the variance and the unit deviance.
+// Fills arrays of n values: the mean, its derivative, the variance, the unit deviance and the
+// information.
+constexpr size_t kDescribed = 5;
 void describe(const Family& family, const double* y, const double* eta, size_t n, double* out);
 
 // Arrays of n values, where n is a multiple of 8.

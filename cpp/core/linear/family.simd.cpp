@@ -231,6 +231,7 @@ void fill_points(const Family& family, const double* y, const double* eta, size_
     at.slope.store_unaligned(out + n + i);
     (at.slope / at.gain).store_unaligned(out + 2 * n + i);
     at.deviance.store_unaligned(out + 3 * n + i);
+    ((at.slope - at.surprise) * at.gain).store_unaligned(out + 4 * n + i);
   }
 }
 

@@ -18,18 +18,17 @@ from classica.linear.gam.request import BASIS_SIZE, Request
 from classica.linear.gam.significance import variance_test, wald_test
 from classica.linear.gam.smooth import Input
 from classica.linear.gam.smoothing import Smoothing
-from classica.linear.glm.base import GENERALISED_RULES, counts_of
+from classica.linear.glm.base import GENERALISED_RULES
 from classica.linear.glm.formula import ExtendedFormula
 from classica.linear.glm.inference import _InferredModel
 from classica.linear.glm.inputs import Observed
-from classica.linear.glm.passes import RowPasses
 from classica.linear.inference.findings import Findings
 from classica.linear.inference.mixin import Scale
 from classica.linear.inference.summary import Summary, TermTests
 from classica.linear.inference.wald import critical_value
 from classica.linear.matrix.factor import MOST_GRAM_COLUMNS
 from classica.linear.matrix.terms import Term, located
-from classica.linear.solvers.likelihood import Family
+from classica.linear.solvers.likelihood import Family, Likelihood
 from classica.rules import NONE, integer, one_of, real
 from classica.runtime.threads import serial_blas
 
@@ -115,16 +114,15 @@ class _AdditiveModel(_InferredModel):
     def _fit(self, X: Any, table: Table, given: Observed, target: str, family: Family) -> None:
         self._learn_smooths(table)
         with self._solving(table) as design:
-            passes = self._passes(X, table, given, design, family, target)
-            means = passes.column_sums() / passes.likelihood(family).total_weight
+            rows = self._observe(X, table, given, design, family, target)
+            solver = self._solver(rows)
+            means = solver.passes.column_sums() / rows.total_weight
             if not np.isfinite(means).all():
                 raise FloatingPointError("the sums over the rows are not finite")
             self.layout_ = self.layout_.centred(self.schema_, means)
-            passes.design = self.layout_.design(table, design.context).shift_by(design.shift)
+            rows.design = self.layout_.design(table, design.context).shift_by(design.shift)
 
-            counts = counts_of(passes, table.weights)
-            solver = self._solver(passes, family, counts)
-            solver.tol = self.tol or _TOLERANCE
+            counts, solver.tol = solver.counts, self.tol or _TOLERANCE
             n = counts.rows if counts.fractional else counts.weight
             penalties = self.layout_.penalties(self.schema_)
             tuner = Smoothing(
@@ -133,7 +131,7 @@ class _AdditiveModel(_InferredModel):
             solver.tuner = tuner
             solution = solver.solve()
             self.penalty_ = tuner.penalty
-            self._keep(passes, solver, solution, counts, target)
+            self._keep(solver, solution, target)
 
     def _read_smooths(self, formula: ExtendedFormula) -> None:
         requests = map(Request.parse, formula.smooths)
@@ -230,10 +228,10 @@ class _AdditiveModel(_InferredModel):
     def _penalty(self) -> np.ndarray:
         return self.penalty_
 
-    def _own_findings(self, passes: RowPasses) -> Findings:
+    def _own_findings(self, rows: Likelihood) -> Findings:
         layout, evidence = self.layout_, self.evidence_
         smooths = list(zip(layout.smooths, layout.spans(self.schema_), strict=True))
-        rows, names = passes.likelihood(evidence.family), self.schema_.names
+        names = self.schema_.names
         return Findings(
             small_bases(rows, evidence.coefs, self.penalty_, smooths, names, self._scale().n)
         )

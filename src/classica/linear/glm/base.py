@@ -12,9 +12,9 @@ from classica.errors import SeparationWarning, listing, warn
 from classica.linear.glm.families import KINDS, is_unbounded, require_domain
 from classica.linear.glm.formula import ExtendedFormula
 from classica.linear.glm.inputs import Inputs, Observed, read_shares, without_column
-from classica.linear.glm.passes import RowPasses
+from classica.linear.glm.passes import Observations, Passes
 from classica.linear.glm.solver import GeneralisedSolver
-from classica.linear.inference.evidence import Counts, Evidence
+from classica.linear.inference.evidence import Evidence
 from classica.linear.inference.mixin import _ExplainedModel
 from classica.linear.matrix.design import Design
 from classica.linear.matrix.formula import Formula
@@ -134,9 +134,9 @@ class _GeneralisedModel(_ExplainedModel):
     def _read_y(self, y: Any, table: Table) -> np.ndarray:
         return read_response(y, table.n_rows)
 
-    def _passes(
+    def _observe(
         self, X: Any, table: Table, given: Observed, design: Design, family: Family, target: str
-    ) -> RowPasses:
+    ) -> Observations:
         weights, trials = table.weights, self.inputs_.read("trials", given, X, table)
         if family.distribution == "binomial" and (
             trials is not None or np.shape(given.y)[1:] == (2,)
@@ -150,42 +150,39 @@ class _GeneralisedModel(_ExplainedModel):
             y = np.where(weights > 0, y, 1)
         require_domain(self.family_, family, y, target)
         if trials is not None:
-            weights = trials if weights is None else trials * weights
+            weights = trials * (1 if weights is None else weights)
         elif family.distribution == "binomial" and (y % 1).any():
             # As in R, the weights of shares are their trials.
             trials = np.ones(len(y)) if weights is None else weights
-        return RowPasses(design, y, weights, self._offset(X, table, given, family), trials)
+        offset = self._offset(X, table, given, family)
+        return Observations(design, family, y, weights, offset, trials)
 
-    def _training_passes(self, X: Any, given: Observed, sample_weight: Any) -> RowPasses:
+    def _observations(self, X: Any, given: Observed, sample_weight: Any) -> Observations:
         self._require_one_target()
         table = self._read_table(X, check=self.layout_.formula is None)
         table = replace(table, weights=read_weights(sample_weight, table.n_rows))
         given, evidence = replace(given, y=self._response(X, given.y)), self.evidence_
         design = self._design_of(table)
-        return self._passes(X, table, given, design, evidence.family, evidence.target)
+        return self._observe(X, table, given, design, evidence.family, evidence.target)
 
-    def _solver(self, passes: RowPasses, family: Family, counts: Counts) -> GeneralisedSolver:
-        design = passes.design
-        solver = GeneralisedSolver(passes, family, design.width, design.intercept, design.context)
-        solver.max_iter, solver.tol = self.max_iter, self.tol
-        solver.row_weight = counts.weight / counts.rows if counts.fractional else 1
-        return solver
+    def _solver(self, rows: Observations) -> GeneralisedSolver:
+        passes, counts = Passes(rows), rows.counts()
+        return GeneralisedSolver(passes, rows.family, counts, max_iter=self.max_iter, tol=self.tol)
 
     def _keep(
         self,
-        passes: RowPasses,
         solver: GeneralisedSolver,
         solution: Solution,
-        counts: Counts,
         target: str,
         withheld: str | None = None,
     ) -> None:
-        family = solver.family
+        family, passes = solver.family, solver.passes
         edge = " If some means are at the edge of their range, use the default link."
         solution.warn_if_unfinished("Raise max_iter." + ("" if is_unbounded(family) else edge))
-        rows = passes.likelihood(family)
-        self.evidence_ = Evidence.of(rows, solution, counts, solver.null_deviance, target, withheld)
-        self._set_coefs(passes.design, solution.coefs)
+        null, rows = solver.null_deviance, passes.rows
+        evidence = Evidence.of(rows, solution, solver.counts, null, target, withheld)
+        self.evidence_ = replace(evidence, family=family)
+        self._set_coefs(rows.design, solution.coefs)
         self.n_iter_ = solution.n_iter
         self.theta_ = family.parameter if family.distribution == "negative_binomial" else None
         self.theta_error_ = solver.shape_error
@@ -214,7 +211,7 @@ class _GeneralisedModel(_ExplainedModel):
             "other estimates hold. Merge rare levels, or use a penalty."
         )
 
-    def _log_likelihood(self, passes: RowPasses) -> float:
+    def _log_likelihood(self, passes: Passes) -> float:
         """As in R, with the dispersion at the deviance over the number of rows."""
         kind, evidence = KINDS[self.family_], self.evidence_
         deviance, counts = float(evidence.deviance), evidence.counts
@@ -237,14 +234,3 @@ class _GeneralisedModel(_ExplainedModel):
             raise ValueError("the family is unknown")
         if not set(self.inputs_.aside) <= set(self.schema_.aside):
             raise ValueError("the offset and the columns disagree")
-
-
-def counts_of(passes: RowPasses, weights: np.ndarray | None) -> Counts:
-    """Trials make a row more precise; they do not repeat it."""
-    if passes.trials is None:
-        return Counts.of(weights, len(passes.y))
-    present = (passes.trials > 0).astype(np.float64)
-    if weights is passes.trials:
-        rows = int(present.sum())
-        return Counts(rows, float(rows), 0.0, rows)
-    return Counts.of(present if weights is None else present * weights, len(present))

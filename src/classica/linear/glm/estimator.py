@@ -1,12 +1,11 @@
 """The generalised linear model."""
 
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 
 from classica.linear.base import LINEAR_RULES
-from classica.linear.glm.base import GENERALISED_RULES, counts_of
+from classica.linear.glm.base import GENERALISED_RULES
 from classica.linear.glm.families import FAMILY_RULES, choose_family
 from classica.linear.glm.inference import _MeanModel
 from classica.linear.glm.inputs import Observed
@@ -123,21 +122,16 @@ class GLM(_MeanModel):
         given = Observed(y, offset, exposure, trials)
         table, given, target = self._learn_observed(X, given, sample_weight)
         with self._solving(table) as design:
-            passes = self._passes(X, table, given, design, family, target)
-            counts = counts_of(passes, table.weights)
-            solver = self._solver(passes, family, counts)
+            rows = self._observe(X, table, given, design, family, target)
+            solver = self._solver(rows)
             if self.alpha:
-                total = self.alpha * passes.likelihood(family).total_weight
+                total = self.alpha * rows.total_weight
                 strengths = total * (np.arange(design.width) >= design.intercept)
                 l1 = self.l1_ratio * strengths if self.l1_ratio else None
                 solver.penalty = Penalty((1 - self.l1_ratio) * strengths, l1)
                 solver.tol = self.tol or 1e-10
             with serial_blas:
                 solution = solver.solve()
-            is_penalised = solver.penalty.quadratic is not None
-            if is_penalised:
-                solution = replace(solution, factor=None)
-            self._keep(
-                passes, solver, solution, counts, target, PENALISED if is_penalised else None
-            )
+            withheld = None if solver.penalty.quadratic is None else PENALISED
+            self._keep(solver, solution, target, withheld)
         return self

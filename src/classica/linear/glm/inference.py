@@ -11,7 +11,6 @@ from classica.linear.glm.base import _GeneralisedModel
 from classica.linear.glm.checks import count_findings
 from classica.linear.glm.families import mean_of
 from classica.linear.glm.inputs import Observed
-from classica.linear.glm.passes import RowPasses
 from classica.linear.inference.diagnostics import diagnose
 from classica.linear.inference.findings import Findings
 from classica.linear.inference.mixin import Scale
@@ -57,13 +56,13 @@ class _InferredModel(_GeneralisedModel):
 
         An offset, exposure or trials that `fit` had as an array is needed here too.
         """
-        passes = self._training_passes(X, Observed(y, **inputs), sample_weight)
-        rows, scale = passes.likelihood(self.evidence_.family), self._scale()
-        are_counts = scale.weights_are_counts and passes.trials is None
+        observed = self._observations(X, Observed(y, **inputs), sample_weight)
+        rows, scale = observed.under(observed.family), self._scale()
+        are_counts = scale.weights_are_counts and observed.trials is None
         terms = self.layout_.terms(self.schema_)
         found = diagnose(rows, self.evidence_.coefs, terms, are_counts, self._penalty())
-        counts = count_findings(self.family_, rows, self.evidence_.coefs, passes.trials, scale)
-        return Findings([*counts, *self._own_findings(passes), *found])
+        counts = count_findings(self.family_, rows, self.evidence_.coefs, observed.trials, scale)
+        return Findings([*counts, *self._own_findings(rows), *found])
 
     def residuals(
         self,
@@ -128,11 +127,11 @@ class _InferredModel(_GeneralisedModel):
         """The diagonal penalty that the inference allows for."""
         return None
 
-    def _own_findings(self, passes: RowPasses) -> Findings:
+    def _own_findings(self, rows: Likelihood) -> Findings:
         return Findings()
 
     def _rows(self, X: Any, y: Observed, sample_weight: Any) -> Likelihood:
-        return self._training_passes(X, y, sample_weight).likelihood(self.evidence_.family)
+        return self._observations(X, y, sample_weight).under(self.evidence_.family)
 
     def _title(self) -> str:
         family = self.evidence_.family

@@ -14,8 +14,10 @@ from classica.linear.glm.families import (
     is_unbounded,
 )
 from classica.linear.glm.passes import Passes
+from classica.linear.inference.evidence import Counts
+from classica.linear.matrix.bordered import many_levels
 from classica.linear.matrix.factor import MOST_GRAM_COLUMNS, Factor
-from classica.linear.solvers.first_order import lbfgs
+from classica.linear.solvers.first_order import Standardiser, lbfgs
 from classica.linear.solvers.irls import INFERENCE_TOLERANCE, irls
 from classica.linear.solvers.likelihood import GAUSSIAN, Family, Measure, Statistics
 from classica.linear.solvers.penalty import Penalty, Solution
@@ -27,6 +29,8 @@ _LEFT_AT_LIMIT = 1e-9
 LARGEST_SHAPE = 1e4
 _MOST_SHAPE_ROUNDS = 60
 _FISHER_STEPS = 8
+# With a penalty there is no inference to serve, and a Gram matrix must pay its own way.
+_MOST_PENALISED = 1500
 # Their information is the same at any coefficients.
 _STEADY = (GAUSSIAN, Family("gamma", "log"))
 
@@ -49,34 +53,50 @@ class GeneralisedSolver:
 
     passes: Passes
     family: Family
-    width: int
-    intercept: bool
-    context: Context
+    counts: Counts
     penalty: Penalty = field(default_factory=Penalty)
     tuner: Tuner | None = None
     max_iter: int | None = None
     tol: float | None = None
-    row_weight: float = 1.0  # the strength of the ridge penalty that answers separation
 
     separation: np.ndarray | None = None  # a direction in which the likelihood rises for ever
     shape_error: float = np.nan  # the standard error of an estimated shape; infinite at its limit
     null_deviance: float = np.nan
     _information: np.ndarray | None = None  # of the last pass
 
+    def __post_init__(self) -> None:
+        design = self.passes.rows.design
+        self.width, self.intercept, self.context = design.width, design.intercept, design.context
+
     def solve(self) -> Solution:
-        self._sums = self.passes.response_sums()
+        self._sums, self._factor_part = self.passes.response_sums(), None
+        is_newton = is_canonical(self.family) or is_log_concave(self.family)
+        if is_newton and self.penalty.l1 is None:
+            self._factor_part = (
+                None if self.tuner else many_levels(self.passes.rows.design, self.counts.rows)
+            )
         if self.family.distribution == "negative_binomial" and not self.family.parameter:
             solution = self._with_shape()
             self._fit_constant(self.family)
         else:
             solution = self._fit(self.family, self._start(self.family))
-        if solution.factor is not None and self._working.observed:
-            statistics = self.passes.measure(self.family, solution.coefs, True)
-            assert statistics.information is not None
-            hessian = self.penalty.added_to(statistics.information)
-            factor = Factor.of(hessian, self.context, solution.factor.kept)
-            solution = replace(solution, statistics=statistics, factor=factor)
-        return solution
+        if self.penalty.quadratic is not None and not self.tuner:
+            return replace(solution, factor=None)
+        if self.width > MOST_GRAM_COLUMNS:
+            return replace(solution, factor=None)
+        is_final = self._factor_part is None and not self._working.observed
+        return solution if is_final else self._with_fisher_information(solution)
+
+    def _with_fisher_information(self, solution: Solution) -> Solution:
+        """The factor that inference needs. Aliased columns hand their effects to the others."""
+        statistics = self.passes.measure(self.family, solution.coefs, True)
+        gram, coefs = statistics.information, solution.coefs.copy()
+        assert gram is not None
+        factor = Factor.of(gram, self.context, solution.factor and solution.factor.kept)
+        if len(aliased := factor.aliased):
+            coefs += factor.solve(coefs[aliased] @ gram[aliased])
+            coefs[aliased] = 0
+        return replace(solution, coefs=coefs, statistics=statistics, factor=factor)
 
     def _fit_constant(self, family: Family) -> float:
         """Set `null_deviance`, and return the best constant predictor."""
@@ -121,7 +141,10 @@ class GeneralisedSolver:
         return start
 
     def _fit(self, family: Family, start: np.ndarray) -> Solution:
-        if self.width > MOST_GRAM_COLUMNS:
+        most = (
+            MOST_GRAM_COLUMNS if self.penalty.quadratic is None or self.tuner else _MOST_PENALISED
+        )
+        if self.width > most and self._factor_part is None:
             return self._quasi_newton(family, start)
         can_run_off = allows_zero(family) and is_unbounded(family)
         if self.separation is not None or self.penalty.quadratic is not None or not can_run_off:
@@ -132,7 +155,9 @@ class GeneralisedSolver:
             return stopped
         self.separation = watch.direction
         if family.distribution == "binomial":
-            squares = self.passes.typical_squares() * self.row_weight
+            # As strong as one row, whatever the scale of fractional weights.
+            row_weight = self.counts.weight / self.counts.rows if self.counts.fractional else 1
+            squares = self.passes.typical_squares() * row_weight
             self.penalty = Penalty(self.tuner.mild_ridge(squares) if self.tuner else squares)
         else:
             # Each step of this length leaves 1/e of what there is to gain.
@@ -179,7 +204,9 @@ class GeneralisedSolver:
         return replace(solution, n_iter=near.n_iter + solution.n_iter)
 
     def _measure(self, coefs: np.ndarray, with_information: bool) -> Statistics:
-        if self._working in _STEADY and self._information is not None:
+        if self._factor_part is not None and with_information:
+            return self.passes.measure_bordered(self._working, coefs, self._factor_part)
+        if self._factor_part is None and self._working in _STEADY and self._information is not None:
             statistics = self.passes.measure(self._working, coefs, False)
             return replace(statistics, information=self._information)
         statistics = self.passes.measure(self._working, coefs, with_information)
@@ -218,7 +245,7 @@ class GeneralisedSolver:
             lambda coefs, _: self.passes.measure(family, coefs, False),
             start,
             self.penalty,
-            self.passes.standardiser().with_curvature(curvature, self.penalty),
+            Standardiser.over(self.passes.rows).with_curvature(curvature, self.penalty),
             self.context,
             max_iter=self.max_iter or 10_000,
             tol=self.tol or 1e-10,

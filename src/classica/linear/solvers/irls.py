@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from classica._core import Context, linear
+from classica.linear.matrix.bordered import Bordered
 from classica.linear.matrix.factor import Factor
 from classica.linear.solvers.likelihood import Measure, Statistics
 from classica.linear.solvers.penalty import Penalty, Solution, require_finite
@@ -41,7 +43,8 @@ def irls(
     Only the positions in `free` move, and of those, none that is aliased at the start. A step is
     halved until it lowers the objective, so a family refuses a predictor by a deviance of NaN.
     `stop` sees each step before it is taken, and may end the fit as not converged.
-    `retune` chooses the penalty anew before each step.
+    `retune` chooses the penalty anew before each step. Without an L1 term, the information may be
+    `Bordered`; then every position moves, and the solution has no factor.
     """
     coefs, statistics = start, measure(start, True)
     require_finite(statistics)
@@ -51,14 +54,17 @@ def irls(
         if retune is not None:
             penalty = retune(coefs, statistics)
             objective = penalty.objective(coefs, statistics)
-        hessian = penalty.added_to(statistics.information)
-        descent = statistics.score - penalty.pull(coefs)
-        if penalty.l1 is None:
-            factor = Factor.of(hessian, context, free)
+        descent, factor = statistics.score - penalty.pull(coefs), None
+        information: Any = statistics.information
+        if isinstance(information, Bordered):
+            hessian: Any = information.plus(penalty.quadratic)
+            step = hessian.solve(descent, context)
+        elif penalty.l1 is None:
+            factor = Factor.of(hessian := penalty.added_to(information), context, free)
             free = factor.kept if n_iter == 1 else free
             step = factor.solve(descent)
         else:
-            factor = None
+            hessian = penalty.added_to(information)
             step = _proximal_step(hessian, descent, coefs, penalty.l1, objective, context)
         decrement = descent @ step + penalty.absolute(coefs) - penalty.absolute(coefs + step)
         context.advance(1)

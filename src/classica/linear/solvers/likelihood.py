@@ -23,6 +23,7 @@ class Pointwise(NamedTuple):
     slope: np.ndarray  # of the mean, by the linear predictor
     variance: np.ndarray
     deviance: np.ndarray
+    information: np.ndarray
 
 
 @saveable
@@ -136,8 +137,7 @@ class Likelihood:
 
     def row_information(self, coefs: np.ndarray) -> np.ndarray:
         """The working weights of IRLS, at weight 1."""
-        at = self.family.at(self.y, self.predictor(coefs))
-        return at.slope * _ratio(at.slope, at.variance)
+        return self.family.at(self.y, self.predictor(coefs)).information
 
     def _pass(self, coefs: np.ndarray, with_information: bool) -> tuple[np.ndarray, ...]:
         family = self.family.compiled()

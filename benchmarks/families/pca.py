@@ -18,6 +18,13 @@ def scikit_learn_api(module: str, count: int, data: Data, **options: Any) -> Cal
     return Call(lambda: model(count, random_state=0, **options).fit_transform(data.X))
 
 
+def intelex(count: int, data: Data) -> Call:
+    from sklearn.utils import extmath
+
+    vars(extmath).setdefault("stable_cumsum", np.cumsum)  # it imports this; 1.10 removed it
+    return scikit_learn_api("sklearnex.decomposition", count, data)
+
+
 def aoclda(count: int, data: Data) -> Call:
     from aoclda.factorization import PCA
 
@@ -64,7 +71,7 @@ def workload(group: str, name: str, dataset: Dataset, count: int, *peers: str) -
     contenders = {
         "classica": partial(scikit_learn_api, "classica", count),
         "aoclda": partial(aoclda, count),
-        "intelex": partial(scikit_learn_api, "sklearnex.decomposition", count),
+        "intelex": partial(intelex, count),
         "scikit-learn": scikit_learn,
         "scikit-learn (arpack)": partial(scikit_learn, svd_solver="arpack"),
     }

@@ -128,7 +128,7 @@ py::array gather(const Context& context, const py::tuple& source) {
 
 void contrast(const Context& context, const py::object& training, const py::tuple& source,
               const Array<int64_t>& borders, const Array<double>& rates, uint64_t seed) {
-  const py::array chains = training.attr("chains");
+  const py::array chains = training.attr("chains"), centre = training.attr("centre");
   const py::tuple states = training.attr("states");
   with_float_type(chains, [&]<class T>(T) {
     size_t count = 0;
@@ -154,6 +154,7 @@ void contrast(const Context& context, const py::object& training, const py::tupl
         step(1, 1, n_visible, 0),
         step(2, 1, n_hidden, 0),
         training.attr("binary").cast<bool>(),
+        vector_of<T>(centre, n_visible),
         writable<T>(chains, n_chains * n_hidden),
         n_chains};
     without_gil([&] { neural::contrast(context, machine, rows, course); });

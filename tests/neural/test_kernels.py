@@ -11,7 +11,7 @@ from classica._core.product import multiply
 from classica.neural.network import Adam, Network
 from classica.neural.rows import Coding, Rows
 
-SHAPES = [(1, 1, 1), (7, 3, 17), (10, 130, 65), (200, 300, 130), (1030, 9, 5)]
+SHAPES = [(1, 1, 1), (7, 3, 17), (10, 130, 65), (200, 300, 130), (4030, 9, 8), (131, 16, 3)]
 LAYOUTS = [np.ascontiguousarray, np.asfortranarray, lambda a: np.tile(a, 2)[::-1, ::2]]
 
 

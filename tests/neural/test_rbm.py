@@ -36,7 +36,8 @@ def test_gradient_is_that_of_the_exact_likelihood(binary, persistent):
     data, seeds = Rows(rows, None, rows.dtype, machine.context), seed_stream(rng)
     moved = [array.copy() for array in machine.arrays]
     states, order = tuple((array,) for array in moved), np.arange(40_000) % 4
-    contrast = Contrast(states, np.zeros((40_000, 3)), binary, persistent, 1 if persistent else 30)
+    chains, centre = np.zeros((40_000, 3)), np.zeros(5)
+    contrast = Contrast(states, chains, centre, binary, persistent, 1 if persistent else 30)
     for rate in [0] * (29 if persistent else 0) + [1]:
         contrast.epoch(data, order, len(order), (rate, rate), seeds)
     for array, after in zip(machine.arrays, moved, strict=True):
@@ -46,13 +47,14 @@ def test_gradient_is_that_of_the_exact_likelihood(binary, persistent):
 
 @pytest.mark.parametrize("persistent", [True, False])
 @pytest.mark.parametrize("shape", [(7, 5), (810, 70)])
-def test_steps_with_momentum_and_decay(persistent, shape):
+def test_steps_with_centring_momentum_and_decay(persistent, shape):
     """Inputs in the thousands make every draw certain, so that numpy can follow the chains."""
     machine, rng = exact.tiny_machine(True, *shape), np.random.default_rng(5)
     X, h = (rng.integers(2, size=size).astype(float) for size in [(60, shape[0]), (9, shape[1])])
     expected, velocities = [1e6 * array for array in machine.arrays], [0, 0, 0]
     states = tuple((array.copy(), np.zeros_like(array)) for array in expected)
-    contrast = Contrast(states, h.copy(), True, persistent, 2, momentum=0.5, weight_decay=0.01)
+    centre = X.mean(axis=0)
+    contrast = Contrast(states, h.copy(), centre, True, persistent, 2, momentum=0.5, weight_decay=0.01)
     rows = Rows(X, None, X.dtype, machine.context)
     contrast.epoch(rows, np.arange(60), 20, (0.3, 0), seed_stream(rng))
     for data, rate in zip(np.split(X, 3), [0.3, 0.2, 0.1], strict=True):
@@ -63,13 +65,14 @@ def test_steps_with_momentum_and_decay(persistent, shape):
             v = expit(h @ W.T + b)
             h = expit(v @ W + c)
         slopes = [
-            v.T @ h / len(v) - data.T @ hidden / len(data) + 0.01 * W,
+            (v - centre).T @ h / len(v) - (data - centre).T @ hidden / len(data) + 0.01 * W,
             v.mean(axis=0) - data.mean(axis=0),
             h.mean(axis=0) - hidden.mean(axis=0),
         ]
         for i in range(3):
             velocities[i] = 0.5 * velocities[i] + slopes[i]
             expected[i] -= rate * velocities[i]
+        c += rate * centre @ velocities[0]
     for state, array in zip(states, expected, strict=True):
         np.testing.assert_allclose(state[0], array, rtol=0, atol=1e-6)
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <functional>
 
 #include "core/runtime/buffer.h"
 #include "core/runtime/parallel.h"
@@ -13,6 +14,7 @@ namespace {
 
 using product::kStrip;
 using product::Term;
+using product::transposed;
 
 // The step for the values from `first` on.
 template <class T>
@@ -22,11 +24,6 @@ Step<T> step_from(Step<T> step, size_t first, T rate) {
     if (*array) *array += first;
   }
   return step;
-}
-
-template <class T>
-MatrixView<T> transposed(const MatrixView<T>& matrix) {
-  return {matrix.data, matrix.columns, matrix.rows, matrix.column_stride, matrix.row_stride};
 }
 
 // The visible units are cut into slabs. A slab's weights and values stay in one core's cache from
@@ -76,6 +73,7 @@ class Trainer {
     for_each_slab([&](const Context& context, Slab& slab) {
       row_kernels_.gather(
           rows_, {first_row, n_data_, slab.first, slab.width, slab.values.data(), slab.width});
+      centre(slab, 0, n_data_);
       if (!course_.persistent) send_up(context, slab, 0, n_data_);
     });
     if (!course_.persistent) activate_hidden(0, n_data_, true);
@@ -84,6 +82,7 @@ class Trainer {
       const uint64_t seed = seeds_.bits();
       for_each_slab([&](const Context& context, Slab& slab) {
         draw_visible(context, slab, seed + slab.first);
+        centre(slab, n_data_, height);
         send_up(context, slab, begin, height);
       });
       activate_hidden(begin, height, false);
@@ -113,6 +112,14 @@ class Trainer {
     propagate<T>(context, inputs,
                  {machine_.visible_bias.weights + slab.first, machine_.binary, nullptr,
                   slab.values.data() + n_data_ * slab.width, slab.width, seed});
+  }
+
+  void centre(Slab& slab, size_t begin, size_t end) const {
+    const T* means = machine_.centre + slab.first;
+    for (size_t row = begin; row < end; ++row) {
+      T* values = &slab.values[row * slab.width];
+      std::transform(values, values + slab.width, means, values, std::minus{});
+    }
   }
 
   void send_up(const Context& context, Slab& slab, size_t begin, size_t end) const {

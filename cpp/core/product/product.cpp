@@ -71,6 +71,35 @@ class Band {
   Buffer<T> strip_ = Buffer<T>(kDepth * kStrip<T>), sums_ = Buffer<T>(kHeight * kStrip<T>);
 };
 
+constexpr size_t kMostTransposed = 16;
+
+// Whether the result has so few columns that its rows should fill the lanes.
+template <class T>
+bool is_narrow(const Term<T>& term) {
+  const size_t depth = term.left.columns, columns = term.right.columns;
+  if (term.scale || depth != term.right.rows || depth == 0 || term.left.rows < 64) return false;
+  return term.left.row_stride == 1 ? depth <= kDepth && columns <= 16
+                                   : depth <= kMostTransposed && 2 * columns <= kPanelWidth<T>;
+}
+
+template <class T>
+void multiply_narrow(const Context& context, const Term<T>& term, T* out) {
+  constexpr size_t kRows = 128, kStride = kRows + kPanelWidth<T>;
+  const auto& kernels = simd::kernels<Kernels<T>>();
+  const size_t depth = term.left.columns, chunk = round_up((1 << 15) / depth, kRows);
+  parallel_chunks(context, term.left.rows, chunk, [&](size_t begin, size_t end, int) {
+    alignas(64) T by_columns[kMostTransposed * kStride];
+    for (size_t row = begin; row < end; row += kRows) {
+      MatrixView<T> left = part_of(term.left, row, std::min(kRows, end - row), 0, depth);
+      if (left.row_stride != 1) {
+        kernels.pack(transposed(left), nullptr, nullptr, {by_columns, kStride, kPanelWidth<T>});
+        left = {by_columns, left.rows, depth, 1, kStride};
+      }
+      kernels.multiply_columns({left, term.right, term.shift}, out + row * term.right.columns);
+    }
+  });
+}
+
 }  // namespace
 
 template <class T>
@@ -112,6 +141,7 @@ void for_each_block(const Context& context, const Term<T>& term, const Sink<T>& 
 
 template <class T>
 void multiply(const Context& context, const Term<T>& term, T* out) {
+  if (is_narrow(term)) return multiply_narrow(context, term, out);
   const auto store = simd::kernels<Kernels<T>>().store;
   for_each_block<T>(context, term,
                     [&](const Block<T>& block) { store(block, out, term.right.columns); });

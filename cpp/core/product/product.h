@@ -19,6 +19,11 @@ struct Term {
   const T *shift = nullptr, *scale = nullptr;  // for each column of `left`; null changes nothing
 };
 
+template <class T>
+MatrixView<T> transposed(const MatrixView<T>& matrix) {
+  return {matrix.data, matrix.columns, matrix.rows, matrix.column_stride, matrix.row_stride};
+}
+
 // The most columns in a block, and the distance between its rows.
 template <class T>
 constexpr size_t kStrip = kPanelGroup<T>;
@@ -61,6 +66,8 @@ struct Kernels {
   // Sets, or adds to, a block: `left` times `width` packed columns.
   void (*multiply)(const MatrixView<T>& left, PanelView<T> right, size_t width, bool add, T* block,
                    Upcoming& upcoming);
+  // A whole product, by rows, for a left matrix that is stored by columns and is not scaled.
+  void (*multiply_columns)(const Term<T>& term, T* out);
   // Copies a block to its place in a matrix with `stride` columns.
   void (*store)(const Block<T>& block, T* out, size_t stride);
 };

@@ -133,6 +133,58 @@ void multiply_rows(const MatrixView<T>& left, PanelView<T> right, size_t width, 
   sweep.template operator()<1>();
 }
 
+// The rows fill the lanes, so that the left matrix need not be transposed.
+template <size_t Outputs, class T>
+void multiply_outputs(const Term<T>& term, size_t row, size_t first_output, T* out) {
+  constexpr size_t kVectors = distance::kTileVectors;
+  const auto [left, right, shift, scale] = term;
+  const size_t count = left.rows - row;
+  typename Batch<T>::register_type sums[Outputs * kVectors];
+  CLASSICA_UNROLL
+  for (auto& sum : sums) sum = Batch<T>(0);
+  const T* factors = right.data + static_cast<ptrdiff_t>(first_output) * right.column_stride;
+  const T* column = left.data + row;
+  for (size_t j = 0; j < left.columns;
+       ++j, column += left.column_stride, factors += right.row_stride) {
+    const Batch<T> origin(shift ? shift[j] : 0);
+    CLASSICA_UNROLL
+    for (size_t v = 0; v < kVectors; ++v) {
+      const size_t at = v * kLanes<T>;
+      if (first_output == 0) prefetch(column + at + 2 * kVectors * kLanes<T>);
+      const Batch<T> x = load_first(column + at, count > at ? count - at : 0) - origin;
+      CLASSICA_UNROLL
+      for (size_t k = 0; k < Outputs; ++k) {
+        const Batch<T> factor(factors[static_cast<ptrdiff_t>(k) * right.column_stride]);
+        sums[k * kVectors + v] = xsimd::fma(x, factor, Batch<T>(sums[k * kVectors + v]));
+      }
+    }
+  }
+  constexpr size_t kRows = kVectors * kLanes<T>;
+  alignas(64) T values[Outputs * kRows];
+  CLASSICA_UNROLL
+  for (size_t i = 0; i < Outputs * kVectors; ++i)
+    Batch<T>(sums[i]).store_aligned(values + i * kLanes<T>);
+  out += row * right.columns + first_output;
+  for (size_t r = 0; r < kRows && r < count; ++r, out += right.columns) {
+    for (size_t k = 0; k < Outputs; ++k) out[k] = values[k * kRows + r];
+  }
+}
+
+template <class T>
+void multiply_columns(const Term<T>& term, T* out) {
+  for (size_t row = 0; row < term.left.rows; row += distance::kTileVectors * kLanes<T>) {
+    size_t output = 0;
+    const auto sweep = [&]<size_t Outputs>() {
+      for (; output + Outputs <= term.right.columns; output += Outputs) {
+        multiply_outputs<Outputs>(term, row, output, out);
+      }
+    };
+    sweep.template operator()<5>();
+    sweep.template operator()<2>();
+    sweep.template operator()<1>();
+  }
+}
+
 template <class T>
 void store(const Block<T>& block, T* out, size_t stride) {
   const auto [values, first_row, rows, first_column, columns] = block;
@@ -148,5 +200,5 @@ void store(const Block<T>& block, T* out, size_t stride) {
 }  // namespace classica::product
 
 using namespace classica::product;
-CLASSICA_KERNELS(Kernels<float>, pack, multiply_rows, store)
-CLASSICA_KERNELS(Kernels<double>, pack, multiply_rows, store)
+CLASSICA_KERNELS(Kernels<float>, pack, multiply_rows, multiply_columns, store)
+CLASSICA_KERNELS(Kernels<double>, pack, multiply_rows, multiply_columns, store)

@@ -20,7 +20,7 @@ from classica.model import fitting
 from classica.runtime.seeds import RandomState, seed_from
 from classica.runtime.threads import serial_blas
 
-_WIDTH_FOR_BLAS_THREADS = 1000
+_SERIAL_WIDTHS = range(26, 1000)  # where LAPACK would wake threads, and gain little by them
 _DEFAULT_TOL = 1e-7
 _FLOAT64 = np.dtype(np.float64)
 _WIDTH_FOR_FLOAT32 = 64  # below it, float64 products take no longer than reading the rows
@@ -176,7 +176,7 @@ class PCA(_Projection):
             return Centred(table.matrix(), gram.mean, scale, table.weights).scatter_times(vectors)
 
         request = self._request(most, total)
-        with serial_blas if len(scatter) < _WIDTH_FOR_BLAS_THREADS else nullcontext():
+        with serial_blas if len(scatter) in _SERIAL_WIDTHS else nullcontext():
             pairs = solvers.by_covariance(scatter, request, dtype, from_rows if table else None)
         return self._keep("covariance_eigh", pairs, total, gram.weight, most)
 

@@ -5,6 +5,7 @@ from itertools import pairwise
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from scipy.special import expit
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from classica import rules
@@ -210,6 +211,7 @@ class _RBM(_Encoder):
         return Contrast(
             tuple((array, *self.velocities_[i : i + 1]) for i, array in enumerate(arrays)),
             self.h_samples_,
+            centre=expit(self.base_intercept_) if self._binary else self.base_intercept_,
             binary=self._binary,
             persistent=self.algorithm == "pcd",
             n_gibbs_steps=self.n_gibbs_steps,

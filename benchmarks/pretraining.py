@@ -15,14 +15,14 @@ def main() -> None:
     (X, y), test = read_fashion("train"), read_fashion("t10k")
     accuracies = defaultdict(list)
     for seed in SEEDS:
-        stack = cl.DeepBeliefNetwork(algorithm="cd", random_state=seed).fit(X)
+        # The pretraining that DBNClassifier would do, but on all the images.
+        stack = cl.DeepBeliefNetwork(algorithm="cd", momentum=0.9, random_state=seed).fit(X)
         for count in LABELS:
             rows = np.random.default_rng(seed).permutation(len(X))[:count]
             for start in (stack, None):
                 model = cl.DBNClassifier(pretrain=start is not None, random_state=seed)
                 accuracy = model.fit(X[rows], y[rows], pretrained=start).score(*test)
                 accuracies[count, "pretrained" if start else "random"].append(100 * accuracy)
-                print(seed, count, bool(start), accuracy, model.n_iter_, flush=True)  # TEMP
     for (count, name), found in accuracies.items():
         spread = f"{min(found):.1f} to {max(found):.1f}"
         print(f"{count:6,} labels, {name:10}: {np.mean(found):.1f}% ({spread})")

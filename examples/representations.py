@@ -11,14 +11,15 @@ from sklearn.datasets import load_digits
 import classica as cl
 
 digits = load_digits().data / 16  # 8 x 8 pixels, from 0 to 1
+ink = digits > 0.4
 
 pca = cl.PCA(16).fit(digits)
-rbm = cl.BernoulliRBM(64, n_iter=60, random_state=0).fit(digits)
-dbn = cl.DeepBeliefNetwork((64, 64), random_state=0).fit(digits)
+rbm = cl.BernoulliRBM(64, n_iter=60, random_state=0).fit(ink)
+dbn = cl.DeepBeliefNetwork((64, 64), random_state=0).fit(ink)
 
 sheets = {
     "Digits": digits,
-    "Rebuilt from 16 principal components": pca.inverse_transform(pca.transform(digits)),
+    "Rebuilt from the components": pca.inverse_transform(pca.transform(digits)).clip(0, 1),
     "Samples of the RBM": rbm.sample(16, noise=False),
     "Samples of the deep belief network": dbn.sample(16, noise=False),
 }

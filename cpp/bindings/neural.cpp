@@ -128,8 +128,8 @@ py::array gather(const Context& context, const py::tuple& source) {
 
 void contrast(const Context& context, const py::object& training, const py::tuple& source,
               const Array<int64_t>& borders, const Array<double>& rates, uint64_t seed) {
-  const py::array chains = training.attr("chains"), centre = training.attr("centre");
-  const py::tuple states = training.attr("states");
+  const py::array chains = training.attr("chains");
+  const py::tuple states = training.attr("states"), centres = training.attr("centres");
   with_float_type(chains, [&]<class T>(T) {
     size_t count = 0;
     const auto rows = rows_of<T>(source, count);
@@ -154,7 +154,8 @@ void contrast(const Context& context, const py::object& training, const py::tupl
         step(1, 1, n_visible, 0),
         step(2, 1, n_hidden, 0),
         training.attr("binary").cast<bool>(),
-        vector_of<T>(centre, n_visible),
+        vector_of<T>(array_at(centres, 0), n_visible),
+        vector_of<T>(array_at(centres, 1), n_hidden),
         writable<T>(chains, n_chains * n_hidden),
         n_chains};
     without_gil([&] { neural::contrast(context, machine, rows, course); });

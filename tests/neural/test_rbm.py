@@ -36,8 +36,8 @@ def test_gradient_is_that_of_the_exact_likelihood(binary, persistent):
     data, seeds = Rows(rows, None, rows.dtype, machine.context), seed_stream(rng)
     moved = [array.copy() for array in machine.arrays]
     states, order = tuple((array,) for array in moved), np.arange(40_000) % 4
-    chains, centre = np.zeros((40_000, 3)), np.zeros(5)
-    contrast = Contrast(states, chains, centre, binary, persistent, 1 if persistent else 30)
+    contrast = Contrast(states, np.zeros((40_000, 3)), binary, persistent, 1 if persistent else 30)
+    contrast.centres = np.zeros(5), np.zeros(3)
     for rate in [0] * (29 if persistent else 0) + [1]:
         contrast.epoch(data, order, len(order), (rate, rate), seeds)
     for array, after in zip(machine.arrays, moved, strict=True):
@@ -53,8 +53,8 @@ def test_steps_with_centring_momentum_and_decay(persistent, shape):
     X, h = (rng.integers(2, size=size).astype(float) for size in [(60, shape[0]), (9, shape[1])])
     expected, velocities = [1e6 * array for array in machine.arrays], [0, 0, 0]
     states = tuple((array.copy(), np.zeros_like(array)) for array in expected)
-    centre = X.mean(axis=0)
-    contrast = Contrast(states, h.copy(), centre, True, persistent, 2, momentum=0.5, weight_decay=0.01)
+    contrast = Contrast(states, h.copy(), True, persistent, 2, momentum=0.5, weight_decay=0.01)
+    m, n = contrast.centres = rng.random(shape[0]), rng.random(shape[1])
     rows = Rows(X, None, X.dtype, machine.context)
     contrast.epoch(rows, np.arange(60), 20, (0.3, 0), seed_stream(rng))
     for data, rate in zip(np.split(X, 3), [0.3, 0.2, 0.1], strict=True):
@@ -65,14 +65,15 @@ def test_steps_with_centring_momentum_and_decay(persistent, shape):
             v = expit(h @ W.T + b)
             h = expit(v @ W + c)
         slopes = [
-            (v - centre).T @ h / len(v) - (data - centre).T @ hidden / len(data) + 0.01 * W,
+            (v - m).T @ (h - n) / len(v) - (data - m).T @ (hidden - n) / len(data) + 0.01 * W,
             v.mean(axis=0) - data.mean(axis=0),
             h.mean(axis=0) - hidden.mean(axis=0),
         ]
         for i in range(3):
             velocities[i] = 0.5 * velocities[i] + slopes[i]
             expected[i] -= rate * velocities[i]
-        c += rate * centre @ velocities[0]
+        b += rate * velocities[0] @ n
+        c += rate * m @ velocities[0]
     for state, array in zip(states, expected, strict=True):
         np.testing.assert_allclose(state[0], array, rtol=0, atol=1e-6)
 
@@ -162,6 +163,13 @@ def test_partial_fit_learns_and_survives_saving(tmp_path):
     model.save(tmp_path / "model")
     copy = cl.load(tmp_path / "model").partial_fit(BITS)
     np.testing.assert_array_equal(copy.components_, model.partial_fit(BITS).components_)
+
+
+def test_partial_fit_one_row_at_a_time():
+    model = cl.BernoulliRBM(4, random_state=0)
+    for row in np.tile(BITS, (2, 1)):
+        model.partial_fit(row[None])
+    assert model.reconstruction_error(BITS).mean() < 0.25
 
 
 def test_weights_choose_the_rows():

@@ -26,6 +26,13 @@ Step<T> step_from(Step<T> step, size_t first, T rate) {
   return step;
 }
 
+template <class T>
+void subtract(const T* centre, size_t width, size_t rows, T* values) {
+  for (size_t row = 0; row < rows; ++row, values += width) {
+    std::transform(values, values + width, centre, values, std::minus{});
+  }
+}
+
 // The visible units are cut into slabs. A slab's weights and values stay in one core's cache from
 // step to step, and only the hidden layer passes between cores.
 //
@@ -50,13 +57,16 @@ class Trainer {
     draws_.assign(most_chains * n_hidden_, 0);
     shares_.resize(height);
     std::copy_n(machine.chains, machine.n_chains * n_hidden_, draws_.data());
+    subtract(machine.hidden_centre, n_hidden_, most_chains, draws_.data());
   }
 
   void train() {
     for (size_t i = 0; i < course_.rates.size(); ++i) {
       step(course_.borders[i], course_.borders[i + 1], static_cast<T>(course_.rates[i]));
     }
-    std::copy_n(draws_.data(), machine_.n_chains * n_hidden_, machine_.chains);
+    for (size_t i = 0; i < machine_.n_chains * n_hidden_; ++i) {
+      machine_.chains[i] = draws_[i] + machine_.hidden_centre[i % n_hidden_] > T(0.5);
+    }
   }
 
  private:
@@ -115,11 +125,8 @@ class Trainer {
   }
 
   void centre(Slab& slab, size_t begin, size_t end) const {
-    const T* means = machine_.centre + slab.first;
-    for (size_t row = begin; row < end; ++row) {
-      T* values = &slab.values[row * slab.width];
-      std::transform(values, values + slab.width, means, values, std::minus{});
-    }
+    subtract(machine_.visible_centre + slab.first, slab.width, end - begin,
+             &slab.values[begin * slab.width]);
   }
 
   void send_up(const Context& context, Slab& slab, size_t begin, size_t end) const {
@@ -153,6 +160,8 @@ class Trainer {
         }
         layer_kernels_.activate({sums, row, count, column, columns}, units);
       }
+      subtract(machine_.hidden_centre, n_hidden_, count, units.means + row * n_hidden_);
+      if (draws) subtract(machine_.hidden_centre, n_hidden_, count, draws + row * n_hidden_);
     });
   }
 

@@ -3,10 +3,10 @@
 // Training a restricted Boltzmann machine by contrastive divergence (Hinton 2002), or by its
 // persistent form (Tieleman 2008). On each batch v, the gradient of the weights is
 //
-//   mean of (v~ - m) E[h | v~]'  -  mean of (v - m) E[h | v]',
+//   mean of (v~ - m) (E[h | v~] - n)'  -  mean of (v - m) (E[h | v] - n)',
 //
-// where v~ comes from a few steps of Gibbs sampling. The hidden units see the visible ones less a
-// centre m, so their biases here are those for an input of m.
+// where v~ comes from a few steps of Gibbs sampling. Each layer sees the other less its centre, m
+// or n, so the biases here are those for an input at the centre.
 
 #include <span>
 
@@ -20,7 +20,7 @@ template <class T>
 struct Machine {
   Step<T> weights, visible_bias, hidden_bias;  // the weights are visible by hidden
   bool binary;                                 // whether the visible units are
-  const T* centre;
+  const T *visible_centre, *hidden_centre;
   T* chains;  // hidden states, which the sampling advances
   size_t n_chains;
 };

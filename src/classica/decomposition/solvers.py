@@ -66,7 +66,7 @@ def steps_to_try(request: Request, n_rows: int, width: int, n_values: int | None
     """The Krylov steps that cost what a direct route does. `n_values` is that of sparse data."""
     size = min(n_rows, width)
     if n_values is None:
-        forming, vector = n_rows * width * size, 8.0 * n_rows * width
+        forming, vector = float(n_rows * width * size), 8.0 * n_rows * width
     else:  # a sparse operation takes the time of some fifty dense ones
         forming, vector = 100 * n_values**2 / max(n_rows, width), 100.0 * n_values
     return request.krylov_steps(size, vector, forming + eigen.dense_cost(size))
@@ -130,7 +130,7 @@ def by_svd(rows: Centred, request: Request) -> Pairs:
     else:
         factor = np.empty((0, rows.width))
         for block in rows.blocks(4 * rows.width):
-            factor = np.linalg.qr(np.vstack([factor, block]), mode="r")
+            factor = np.asarray(np.linalg.qr(np.vstack([factor, block]), mode="r"))
     return request.cut(_pairs_of_root(factor.T))
 
 

@@ -17,14 +17,14 @@ class Contrast:
     # The weights, visible biases and hidden biases, each with its velocity if there is momentum.
     states: tuple[tuple[np.ndarray, ...], ...]
     chains: np.ndarray
-    # The steps are taken as if the visible units were measured from here. From zero, large means
-    # make the weights swing together, and switch units off for good (Tang and Sutskever 2011).
-    centre: np.ndarray
     binary: bool
     persistent: bool
     n_gibbs_steps: int
     momentum: float = 0.0
     weight_decay: float = 0.0
+    # The steps are taken as if the visible and hidden units were measured from here. From zero,
+    # the weights swing together, and switch units off for good (Montavon and Müller 2012).
+    centres: tuple[np.ndarray, ...] = ()
 
     def epoch(
         self,
@@ -35,12 +35,13 @@ class Contrast:
         seeds: Iterator[int],
     ) -> None:
         """The learning rate runs evenly from the first of `rates` to the second."""
-        hidden_bias = self.states[2][0]
-        hidden_bias += self._input_at_centre(rows.context)
+        self._move_origins(rows.context, 1)
         for source, start, borders in rows.runs(order, batch_size):
             each = np.interp(start + borders[:-1], (0, len(order)), rates)
             neural.contrast(rows.context, self, source, borders, each, next(seeds))
-        hidden_bias -= self._input_at_centre(rows.context)
+        self._move_origins(rows.context, -1)
 
-    def _input_at_centre(self, context: Context) -> np.ndarray:
-        return multiply(context, self.centre[None], self.states[0][0], None)[0]
+    def _move_origins(self, context: Context, sign: int) -> None:
+        weights, visible_bias, hidden_bias = (state[0] for state in self.states)
+        hidden_bias += sign * multiply(context, self.centres[0][None], weights, None)[0]
+        visible_bias += sign * multiply(context, self.centres[1][None], weights.T, None)[0]

@@ -110,6 +110,7 @@ class DeepBeliefNetwork(_Encoder, _Stack):
 
     _: KW_ONLY
     algorithm: str = "pcd"
+    momentum: float = 0.0  # with it, the weights outrun persistent chains
 
     @fitting
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
@@ -163,8 +164,9 @@ class DeepBeliefNetwork(_Encoder, _Stack):
         is_gaussian = not self.rbms_ and self.visible_ == "gaussian"
         rate, n_iter = self.pretrain_learning_rate, self.pretrain_iter
         size = batch_size_for(n_rows, self.pretrain_batch_size, 64)
+        usual = 0.01 if is_gaussian else 0.2 if self.algorithm == "pcd" else 0.5
         shared: dict[str, Any] = {
-            "learning_rate": (0.001 if is_gaussian else 0.05) if rate == "auto" else rate,
+            "learning_rate": usual * (1 - self.momentum) if rate == "auto" else rate,
             "batch_size": size,
             "n_iter": min(max(_FEWEST_STEPS * size // n_rows, 10), 100)
             if n_iter == "auto"

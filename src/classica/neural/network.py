@@ -7,7 +7,6 @@ import numpy as np
 from classica._core import Context
 from classica._core.neural import SECOND_MOMENT_MEMORY, descend, propagate, propagate_back
 from classica._core.product import multiply
-from classica.data.scaling import column_moments
 
 Gradient = tuple[np.ndarray, np.ndarray]  # left @ right, which the core steps by and never forms
 
@@ -47,7 +46,7 @@ class Network:
         2016). On a small table, pretraining leaves many such units, and all of them alike.
         """
         for weights, bias in zip(self.weights, self.biases, strict=True):
-            mean, variances = column_moments(inputs, None)
+            mean, variances = inputs.mean(axis=0), inputs.var(axis=0)
             present = multiply(self.context, inputs, weights, None).var(axis=0)
             lacking = np.sqrt(np.maximum(1 - present, 0))
             noise = rng.standard_normal(weights.shape, weights.dtype)

@@ -175,6 +175,8 @@ class _RBM(_Encoder):
         self.intercept_hidden_ = np.zeros(self.n_components, dtype)
         n_chains = min(self.batch_size, max(table.n_rows, 100))
         self.h_samples_ = np.zeros((n_chains, self.n_components), dtype)
+        middle = expit(self.base_intercept_) if self._binary else self.base_intercept_
+        self.centres_: tuple[np.ndarray, ...] = middle, expit(self.intercept_hidden_)
         self.velocities_: list[np.ndarray] = []
         self.history_: dict[str, list[float]] = {}
         self.n_iter_ = 0
@@ -193,9 +195,11 @@ class _RBM(_Encoder):
         contrast = self._contrast()
         rates = np.linspace(self.learning_rate, 0 if fade else self.learning_rate, n_epochs + 1)
         with running(self.n_jobs, self.verbose, n_epochs, "epoch") as context:
+            machine = self._machine(context)
             for ends in pairwise(rates):
+                contrast.centres = self._follow_means(watched, machine.hidden_means(watched))
                 contrast.epoch(rows, shuffled(rng, n_rows, weights), self.batch_size, ends, seeds)
-                self._record(self._machine(context), watched, rng)
+                self._record(machine, watched, rng)
                 context.advance(1)
         self.n_iter_ += n_epochs
         return self
@@ -211,13 +215,21 @@ class _RBM(_Encoder):
         return Contrast(
             tuple((array, *self.velocities_[i : i + 1]) for i, array in enumerate(arrays)),
             self.h_samples_,
-            centre=expit(self.base_intercept_) if self._binary else self.base_intercept_,
             binary=self._binary,
             persistent=self.algorithm == "pcd",
             n_gibbs_steps=self.n_gibbs_steps,
             momentum=self.momentum,
             weight_decay=self.weight_decay,
         )
+
+    def _follow_means(self, *layers: np.ndarray) -> tuple[np.ndarray, ...]:
+        """A few rows move the centres only part of the way, or they would cancel their own step."""
+        share = len(layers[0]) / _WATCHED_ROWS
+        self.centres_ = tuple(
+            centre + share * (layer.mean(axis=0) - centre)
+            for centre, layer in zip(self.centres_, layers, strict=True)
+        )
+        return self.centres_
 
     def _record(self, machine: Machine, watched: np.ndarray, rng: np.random.Generator) -> None:
         if not max(machine.weights.max(), -machine.weights.min()) < 1e4:  # NaN too

@@ -11,6 +11,7 @@ from scipy import sparse
 from classica._core import Context
 from classica._core.neural import gather
 from classica.data.scaling import Scaler
+from classica.runtime.threads import serial_blas
 from classica.state import saveable
 
 Source = tuple[Any, ...]
@@ -39,7 +40,8 @@ class Coding:
 
     @classmethod
     def by_spread(cls, matrix: Any, weights: np.ndarray | None, sigma: float) -> Self:
-        scaler = Scaler.learn(matrix, weights)
+        with serial_blas:
+            scaler = Scaler.learn(matrix, weights)
         origin, unit = scaler.mean, scaler.scale * sigma
         return cls(origin.astype(matrix.dtype), unit.astype(matrix.dtype), binary=False)
 

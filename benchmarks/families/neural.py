@@ -105,8 +105,9 @@ FAMILY = Family(
     title="RBMs and deep belief networks",
     notes=(
         f"An RBM trains for {EPOCHS} epochs of persistent contrastive divergence from a learning "
-        "rate of 0.1, which classica lowers linearly. Fine-tuning is 5 epochs of Adam from random "
-        "weights, in batches of 200, against scikit-learn's MLP with the same logistic layers."
+        "rate of 0.1, which classica lowers at the end. Fine-tuning is 5 epochs of Adam from "
+        "random weights, in batches of 200, against scikit-learn's MLP with the same logistic "
+        "layers."
     ),
     peers={"scikit-learn": ["scikit-learn"]},
     workloads=[

@@ -20,6 +20,7 @@ from classica.runtime.seeds import seed_from
 
 _FEWEST_HELD_OUT = 10
 _ROWS_FOR_SPREADS = 256
+_SNAPSHOTS = 4
 _STEPS_OF_GRACE = 300  # the loss may stand still while the output weights grow from zero
 _EPOCHS_BEFORE_HALVING = 3
 
@@ -143,14 +144,11 @@ class _FineTuned(_Stack, Predictor):
             network = Network(self.coefs_, self.intercepts_, context)
             adam = Adam(network, self.alpha / size)
             while len(watched) < self.max_iter and stale < self.n_iter_no_change:
-                order, total = training[shuffled(rng, len(training), training_weights)], 0.0
-                for positions, batch in rows.batches(order, size):
-                    losses, gradients = network.backpropagate(batch, targets[positions])
-                    adam.step(gradients, rate)
-                    total += float(losses.sum())
-                self.loss_curve_.append(total / len(order))
+                order = training[shuffled(rng, len(training), training_weights)]
+                loss, averaged = _epoch(network, adam, rate, rows, targets, order, size)
+                self.loss_curve_.append(loss)
                 if len(held):
-                    losses = losses_and_slopes(held_rows.map(network.outputs), targets[held])[0]
+                    losses = losses_and_slopes(held_rows.map(averaged.outputs), targets[held])[0]
                     self.validation_curve_.append(float(np.average(losses, weights=held_weights)))
                 if not np.isfinite(watched[-1]):
                     raise ValueError("Fine-tuning diverged. Lower learning_rate_init.")
@@ -159,11 +157,10 @@ class _FineTuned(_Stack, Predictor):
                 stale = 0 if is_early or watched[-1] < best - self.tol else stale + 1
                 if stale and stale % _EPOCHS_BEFORE_HALVING == 0:
                     rate /= 2
-                if watched[-1] < best:
-                    best, kept = watched[-1], [array.copy() for array in network.arrays]
+                if watched[-1] < best or not len(held):
+                    self.coefs_, self.intercepts_ = averaged.weights, averaged.biases
+                best = min(best, watched[-1])
                 context.advance(1)
-        if len(held):
-            self.coefs_, self.intercepts_ = kept[: len(kept) // 2], kept[len(kept) // 2 :]
         self.n_iter_ = len(watched)
         if stale < self.n_iter_no_change:
             warn(
@@ -187,3 +184,31 @@ class _FineTuned(_Stack, Predictor):
             or len(self.coding_.unit) != widths[0]
         ):
             raise ValueError("the sizes of the layers disagree")
+
+
+def _epoch(
+    network: Network,
+    adam: Adam,
+    rate: float,
+    rows: Rows,
+    targets: np.ndarray,
+    order: np.ndarray,
+    size: int,
+) -> tuple[float, Network]:
+    """Returns the mean loss, and the mean of a few networks from the epoch's second half, which
+    has less of the steps' noise than the last one (Polyak and Juditsky 1992).
+    """
+    n_steps = -(-len(order) // size)
+    snapshots = {n_steps - i * n_steps // (2 * _SNAPSHOTS) for i in range(_SNAPSHOTS)}
+    total, means = 0.0, [np.zeros_like(array) for array in network.arrays]
+    for step, (positions, batch) in enumerate(rows.batches(order, size), start=1):
+        losses, gradients = network.backpropagate(batch, targets[positions])
+        adam.step(gradients, rate)
+        total += float(losses.sum())
+        if step in snapshots:
+            for mean, array in zip(means, network.arrays, strict=True):
+                mean += array
+    for mean in means:
+        mean /= len(snapshots)
+    depth = len(network.weights)
+    return total / len(order), Network(means[:depth], means[depth:], network.context)

@@ -23,7 +23,8 @@ class BernoulliRBM(_RBM):
     algorithm : "pcd" keeps its Gibbs chains between steps, and gives better samples. "cd" starts
         them from each batch, and gives closer reconstructions.
     n_gibbs_steps : the k of CD-k.
-    schedule : "linear" lowers the learning rate to zero over a `fit`; "constant" does not.
+    schedule : "linear" lowers the learning rate to zero over the second half of a `fit`;
+        "constant" does not.
     momentum, weight_decay : the share of the last step that is kept, and an L2 penalty.
     rescale : map each column's training range to [0, 1]. Otherwise other values are an error.
 

@@ -193,7 +193,7 @@ class _RBM(_Encoder):
         n_rows, seeds = rows.matrix.shape[0], seed_stream(rng)
         watched = rows.take(shuffled(rng, n_rows, weights)[:_WATCHED_ROWS])
         contrast = self._contrast()
-        rates = np.linspace(self.learning_rate, 0 if fade else self.learning_rate, n_epochs + 1)
+        rates = self.learning_rate * np.linspace(2, 0 if fade else 2, n_epochs + 1).clip(0, 1)
         with running(self.n_jobs, self.verbose, n_epochs, "epoch") as context:
             machine = self._machine(context)
             for ends in pairwise(rates):

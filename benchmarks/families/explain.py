@@ -175,7 +175,7 @@ FAMILY = Family(
         f"{FOREST_ROWS:,} rows, and are inspected on {AVERAGED_ROWS:,} others: each column at up "
         f"to {GRID} values, or shuffled {REPEATS} times. Their gap is to the same figures computed "
         "with `predict`. scikit-learn's recursion method reads no rows and gives a different "
-        "quantity."
+        "quantity. Each forest predicts on all cores."
     ),
     peers={"XGBoost": ["xgboost-cpu"], "LightGBM": ["lightgbm"], "scikit-learn": ["scikit-learn"]},
     workloads=[

@@ -91,6 +91,7 @@ def waterfall(
             textcoords="offset points",
             va="center",
             size="small",
+            bbox={"facecolor": "white", "edgecolor": "none", "pad": 0.5},
         )
     zero_line(ax, vertical=True, at=base)
     low, high = min(base, (ends - margins).min()), rights.max()

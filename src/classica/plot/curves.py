@@ -11,6 +11,7 @@ from classica.explain.outputs import output_position
 from classica.plot.canvas import (
     BLUE,
     COUNT,
+    INK,
     Axes,
     axes,
     column_panels,
@@ -147,6 +148,12 @@ def terms(
         ]
         if len(rulers) == 2:
             surface(rulers, grids, term.effect, plain(term.term, 34), signed=True)
+            if table is not None:
+                rows = table.take(sample_rows(table.n_rows, 1000))
+                places = [ruler.place(ruler.feature.read(rows), jitter=True) for ruler in rulers]
+                panel.plot(
+                    *places, ".", color=INK, markersize=1.5, alpha=0.5, scalex=False, scaley=False
+                )
             continue
         curve(rulers[0], grids[0], term.effect, (term.low, term.high), color=BLUE)
         if table is not None:

@@ -185,7 +185,7 @@ def _leverage(ax: Axes, fit: _Fit) -> None:
         columnspacing=0.8,
     )
     zero_line(ax)
-    ax.locator_params(axis="x", nbins=5)
+    ax.locator_params(axis="x", nbins=4)
     ax.set(xlabel="Leverage", ylabel="Standardised residual")
 
 

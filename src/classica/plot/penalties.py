@@ -79,7 +79,6 @@ def lasso_path(
     if not has_curve:
         return panel
     cross_validation(model, ax=drawn[1]).set_title("")
-    panel.set_xlabel("")
     return drawn
 
 

@@ -86,11 +86,12 @@ class Ruler:
             axis.set_major_locator(dates.AutoDateLocator(minticks=3, maxticks=7))
             axis.set_major_formatter(dates.ConciseDateFormatter(axis.get_major_locator()))
         else:
-            digits = np.clip(abs(np.log10(max(abs(self.low), abs(self.high)) or 1)) + 2, 3, 8)
-            count = int(np.clip(self.inches / (0.085 * digits + 0.05), 4, 10))
+            ticker, size = matplotlib("ticker"), max(abs(self.low), abs(self.high))
             axis.set_major_locator(
-                matplotlib("ticker").MaxNLocator(count, steps=[1, 2, 5, 10], integer=self.is_whole)
+                ticker.MaxNLocator("auto", steps=[1, 2, 5, 10], integer=self.is_whole)
             )
+            if 1e4 < size < min(1e9, 100 * self.span):
+                axis.set_major_formatter(ticker.EngFormatter(sep=""))  # 200k
         if self.has_missing:
             ticks, formatter = axis.get_majorticklocs(), axis.get_major_formatter()
             kept = ticks[(ticks >= axis.get_view_interval()[0]) & (ticks <= self.high)]

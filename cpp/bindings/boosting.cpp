@@ -2,6 +2,7 @@
 
 #include "bindings/trees.h"
 #include "core/boosting/boost.h"
+#include "core/boosting/peers.h"
 #include "core/boosting/probabilities.h"
 
 namespace classica::bindings {
@@ -38,8 +39,27 @@ class HeldExamples {
   std::optional<Array<double>> factors_, offsets_;
 };
 
+// Calls the methods `add` and `gather` of a Python object, each from an array to an array.
+Peers peers_through(py::handle link) {
+  const auto add = [link](std::span<int64_t> values) {
+    const py::gil_scoped_acquire held;
+    const Array<int64_t> sums = link.attr("add")(Array<int64_t>(values.size(), values.data()));
+    require(static_cast<size_t>(sums.size()) == values.size(), "the peers disagree");
+    std::ranges::copy(span_of(sums), values.begin());
+  };
+  const auto gather = [link](std::span<const double> values) {
+    const py::gil_scoped_acquire held;
+    const Array<double> all = link.attr("gather")(Array<double>(values.size(), values.data()));
+    require(static_cast<size_t>(all.size()) >= values.size(), "the peers disagree");
+    return std::vector(all.data(), all.data() + all.size());
+  };
+  return {add, gather};
+}
+
 py::tuple fit(const Context& context, py::handle training, py::handle validation,
-              const Array<int32_t>& n_levels, const Options& options) {
+              const Array<int32_t>& n_levels, Options options, py::handle link) {
+  const Peers peers = peers_through(link);
+  if (!link.is_none()) options.peers = &peers;
   const HeldExamples taught(training, span_of(n_levels), options.n_outputs);
   std::optional<HeldExamples> held_out;
   if (!validation.is_none()) held_out.emplace(validation, span_of(n_levels), options.n_outputs);

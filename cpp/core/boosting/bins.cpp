@@ -1,10 +1,12 @@
 #include "core/boosting/bins.h"
 
 #include <algorithm>
+#include <cmath>
 #include <iterator>
 #include <numeric>
 
 #include "core/boosting/levels.h"
+#include "core/boosting/peers.h"
 #include "core/runtime/parallel.h"
 #include "core/runtime/random.h"
 #include "core/tree/ranker.h"
@@ -13,7 +15,7 @@
 namespace classica::boosting {
 namespace {
 
-constexpr size_t kMostSampleRows = 1 << 17;
+constexpr size_t kMostSampleRows = 1 << 17, kMostPooledValues = 1 << 12;
 constexpr size_t kColumnsAtOnce = 4;  // neighbours in a row-major table share cache lines
 
 // The rows that the edges are learnt from: all, or one from each of many even strata.
@@ -21,9 +23,11 @@ struct Sample {
   std::vector<uint32_t> rows;
   std::vector<double> counts;
   double total = 0;
+  double rows_each;  // that a sampled row stands for
 
   explicit Sample(const Examples& examples) {
     const size_t n = examples.size(), size = std::min(n, kMostSampleRows);
+    rows_each = static_cast<double>(n) / static_cast<double>(size);
     Random random(0);
     rows.reserve(size);
     counts.reserve(size);
@@ -42,10 +46,13 @@ struct Sample {
 
 class EdgeFinder {
  public:
-  std::vector<double> dense(const ColumnView& column, const Sample& sample, size_t max_bins) {
+  std::vector<double> dense(const ColumnView& column, const Sample& sample,
+                            const Options& options) {
     values_.resize(sample.rows.size());
     for (size_t k = 0; k < values_.size(); ++k) values_[k] = column[sample.rows[k]];
-    return edges(sample.counts, max_bins);
+    count(sample.counts);
+    if (options.peers) pool_with(*options.peers, sample.rows_each);
+    return edges(options.max_bins);
   }
 
   // `count_of` gives each row's count in the sample, or 0.
@@ -64,16 +71,37 @@ class EdgeFinder {
       values_.push_back(0);
       counts_.push_back(total);
     }
-    return edges(counts_, max_bins);
+    count(counts_);
+    return edges(max_bins);
   }
 
   bool saw_missing() const { return masses_.back() > 0; }
 
  private:
-  std::vector<double> edges(std::span<const double> counts, size_t max_bins) {
+  void count(std::span<const double> counts) {
     ranker_.rank(values_);
     masses_.assign(ranker_.distinct.size() + 1, 0);
     for (size_t k = 0; k < counts.size(); ++k) masses_[ranker_.ranks[k]] += counts[k];
+  }
+
+  void pool_with(const Peers& peers, double rows_each) {
+    std::vector<Weighted> lists[2] = {{}, {{NAN, masses_.back()}}};
+    for (size_t k = 0; k < ranker_.distinct.size(); ++k) {
+      lists[0].push_back({ranker_.distinct[k], masses_[k] * rows_each});
+    }
+    pool(&peers, lists, kMostPooledValues);
+    values_.clear();
+    counts_.clear();
+    for (const auto& list : lists) {
+      for (const auto& [value, weight] : list) {
+        values_.push_back(value);
+        counts_.push_back(weight);
+      }
+    }
+    count(counts_);
+  }
+
+  std::vector<double> edges(size_t max_bins) const {
     return even_edges(ranker_.distinct, std::span(masses_).first(masses_.size() - 1), max_bins);
   }
 
@@ -116,7 +144,8 @@ std::vector<Feature> learn_bins(const Context& context, const Examples& examples
     count_of[sample.rows[k]] = sample.counts[k];
   }
 
-  const size_t chunk = sparse ? 64 : std::min(kColumnsAtOnce, 1 + table.n_columns() / 32);
+  size_t chunk = sparse ? 64 : std::min(kColumnsAtOnce, 1 + table.n_columns() / 32);
+  if (options.peers) chunk = table.n_columns();  // they are called from one thread
   std::vector<std::vector<Feature>> found(ceil_div(table.n_columns(), chunk));
   std::vector<EdgeFinder> finders(context.threads());
   parallel_chunks(context, table.n_columns(), chunk, [&](size_t begin, size_t end, int worker) {
@@ -132,7 +161,7 @@ std::vector<Feature> learn_bins(const Context& context, const Examples& examples
       Feature feature;
       feature.column = j;
       feature.edges = sparse ? finder.sparse(*sparse, j, count_of, sample.total, options.max_bins)
-                             : finder.dense(table.columns[j], sample, options.max_bins);
+                             : finder.dense(table.columns[j], sample, options);
       feature.n_bins = static_cast<uint32_t>(feature.edges.size() + 1);
       if (feature.n_bins > 1 || finder.saw_missing()) features.push_back(std::move(feature));
     }

@@ -72,12 +72,12 @@ class Booster {
         n_columns_(training.features->n_columns()),
         scale_(training, options),
         binned_(bin_training(context, training, options, features_)),
-        slabs_(context, binned_, features_),
+        slabs_(context, binned_, features_, options.peers),
         objective_(training, options, scale_),
         packings_(options.n_outputs) {
     if (validation) validation_.emplace(context, *validation, features_, options, scale_);
     const size_t threads = context.threads();
-    if (threads > 1 && binned_.size() <= kMostRowsByClass &&
+    if (threads > 1 && !options.peers && binned_.size() <= kMostRowsByClass &&
         slabs_.n_entries <= kMostEntriesByClass) {
       n_grown_alone_ = options.n_outputs / threads * threads;
     }
@@ -202,11 +202,11 @@ class Booster {
 Boosted boost(const Context& context, const Examples& training, const Examples* validation,
               const Options& options) {
   check_options(options, *training.features);
-  check_examples(training, options, true);
+  check_examples(training, options);
   if (validation) {
     require(std::ranges::equal(validation->features->n_levels, training.features->n_levels),
             "the validation rows must have the columns of the training rows");
-    check_examples(*validation, options, false);
+    check_examples(*validation, options);
   }
   return Booster(context, training, validation, options).run();
 }

@@ -39,7 +39,7 @@ void check_options(const Options& options, const Features& features) {
   }
 }
 
-void check_examples(const Examples& examples, const Options& options, bool is_training) {
+void check_examples(const Examples& examples, const Options& options) {
   const Features& features = *examples.features;
   require(examples.size() > 0 && features.n_rows < size_t{1} << 31,
           "boosting takes from 1 to 2^31 - 1 rows");
@@ -48,6 +48,7 @@ void check_examples(const Examples& examples, const Options& options, bool is_tr
           "the rows to use must be ascending, and within the table");
   require(!features.is_sparse() || std::ranges::max(features.n_levels) == 0,
           "a sparse table cannot have categorical columns");
+  require(!features.is_sparse() || !options.peers, "a distributed fit needs dense rows");
 
   double least = HUGE_VAL, most = -HUGE_VAL;
   bool is_finite = true, is_whole = true, is_weighted = true;
@@ -70,8 +71,8 @@ void check_examples(const Examples& examples, const Options& options, bool is_tr
             "The gamma loss needs y above zero in every row. For a target with zeros use "
             "loss='tweedie', and for one that can be negative, 'squared_error'.");
   } else if (options.loss == Loss::kTweedie) {
-    require(least >= 0 && (most > 0 || !is_training),
-            "The Poisson and Tweedie losses need y that is never negative and not all zero. Use "
+    require(least >= 0,
+            "The Poisson and Tweedie losses need y that is never negative. Use "
             "loss='squared_error' for this target.");
   }
 }

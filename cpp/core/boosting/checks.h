@@ -7,6 +7,6 @@ namespace classica::boosting {
 
 // These throw InvalidInput for anything that the fit could not take.
 void check_options(const Options& options, const Features& features);
-void check_examples(const Examples& examples, const Options& options, bool is_training);
+void check_examples(const Examples& examples, const Options& options);
 
 }  // namespace classica::boosting

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/boosting/peers.h"
 #include "core/runtime/parallel.h"
 #include "core/simd/dispatch.h"
 
@@ -27,7 +28,7 @@ size_t additions_per_row(const Slab& slab) {
 
 Examiner::Examiner(std::span<const Feature> features, const Slabs& slabs, const Options& options,
                    int threads)
-    : slabs_(slabs) {
+    : slabs_(slabs), peers_(options.peers) {
   const Buffer<int64_t> scratch(2 * slabs.most_slab_entries + Slabs::kPadding, 0);
   workers_.reserve(threads);
   for (int worker = 0; worker < threads; ++worker) {
@@ -94,12 +95,18 @@ void Examiner::examine(const Context& context, const PackedGradients& gradients,
     spare_histograms_.pop_back();
   }
   const auto combine = simd::kernels<HistogramKernels>().combine;
+  if (peers_) message_.assign(jobs.size() * histogram_size(), 0);
+  const auto in_message = [&](const Piece& piece) {
+    const Slab& slab = slabs_.slabs[piece.slab];
+    return view(&message_[piece.job * histogram_size() + 2 * slab.begin], slab);
+  };
   const auto run = [&](size_t task, int w) {
     Worker& worker = workers_[w];
     Piece& piece = pieces_[tasks_[task].piece];
     const Job& job = jobs[piece.job];
     const Slab& slab = slabs_.slabs[piece.slab];
-    const Histogram summed = place_for(draft.nodes[job.summed], slab, worker.scratch[0]);
+    const Histogram summed =
+        peers_ ? in_message(piece) : place_for(draft.nodes[job.summed], slab, worker.scratch[0]);
     const auto partial = [&](size_t part) { return partials_[piece.first_partial + part].data(); };
     const size_t part = tasks_[task].part;
     worker.summer.sum(context, slab, gradients, lists, job.summed, part, piece.n_parts,
@@ -109,13 +116,23 @@ void Examiner::examine(const Context& context, const PackedGradients& gradients,
       combine(k == 1 ? partial(0) : summed.gradients, partial(k), 1, 2 * (slab.end - slab.begin),
               summed.gradients);
     }
-    search(piece, job, summed, worker, draft);
+    if (!peers_) search(piece, job, summed, worker, draft);
   };
   const bool is_parallel = plan(jobs, draft, lists.blocks());
   parallel_for(context, is_parallel ? tasks_.size() : 1, [&](size_t task, int worker) {
     if (is_parallel) return run(task, worker);
     for (; task < tasks_.size(); ++task) run(task, 0);
   });
+  if (peers_) {
+    peers_->add(message_);
+    parallel_for(context, jobs.size() * slabs_.slabs.size(), [&](size_t p, int w) {
+      const Job& job = jobs[pieces_[p].job];
+      const Slab& slab = slabs_.slabs[pieces_[p].slab];
+      const Histogram summed = place_for(draft.nodes[job.summed], slab, workers_[w].scratch[0]);
+      std::copy_n(in_message(pieces_[p]).gradients, 2 * (slab.end - slab.begin), summed.gradients);
+      search(pieces_[p], job, summed, workers_[w], draft);
+    });
+  }
 
   for (size_t p = 0; p < jobs.size() * slabs_.slabs.size(); ++p) {
     const Job& job = jobs[pieces_[p].job];

@@ -52,6 +52,8 @@ class Examiner {
   Histogram place_for(DraftNode& node, const Slab& slab, Buffer<int64_t>& scratch) const;
 
   const Slabs& slabs_;
+  const Peers* peers_;
+  Buffer<int64_t> message_;  // with peers, the summed histogram of each job
   std::vector<Worker> workers_;
   std::vector<Piece> pieces_;
   std::vector<Task> tasks_;

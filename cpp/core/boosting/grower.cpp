@@ -73,7 +73,8 @@ Draft& Grower::grow(const Context& context, const PackedGradients& gradients,
 // The last open leaves, so that histograms are soon released. Where leaves are limited, the
 // runners-up are divided in advance to occupy the threads; that never changes the tree.
 void Grower::choose_batch(size_t n_splits_left) {
-  const size_t reach = n_splits_left < SIZE_MAX && threads_ == 1 ? 1 : 1 + n_splits_left / 4;
+  size_t reach = n_splits_left < SIZE_MAX && threads_ == 1 ? 1 : 1 + n_splits_left / 4;
+  if (options_.peers) reach = 1 + n_splits_left / 2;  // each batch costs a round trip
   const size_t most = 1 + kMostBatchBytes / (examiner_.histogram_size() * sizeof(int64_t));
   batch_.clear();
   for (size_t k = 0; k < std::min(open_.size(), reach) && batch_.size() < most; ++k) {

@@ -2,11 +2,15 @@
 
 #include <algorithm>
 #include <cfloat>
+#include <iterator>
 
+#include "core/boosting/peers.h"
 #include "core/runtime/parallel.h"
 
 namespace classica::boosting {
 namespace {
+
+constexpr size_t kMostPooledResiduals = 1024;
 
 // A Newton step on the log scale overshoots badly where the Hessian is small. The exact step
 // grows only as its logarithm.
@@ -17,21 +21,28 @@ double damped(double step) {
 // These losses have no curvature, so a leaf's step comes from its residuals.
 void refit(const Context& context, Draft& draft, const Objective& objective, const RowLists& lists,
            const Options& options) {
-  const size_t chunk = 1 + 2048 * draft.leaves.size() / lists.blocks().n_rows;
-  parallel_chunks(context, draft.leaves.size(), chunk, [&](size_t begin, size_t end, int) {
+  const auto collect = [&](uint32_t leaf) {
     std::vector<Weighted> residuals;
-    for (const uint32_t leaf : std::span(draft.leaves).subspan(begin, end - begin)) {
-      residuals.clear();
-      for (size_t block = 0; block < lists.blocks().count; ++block) {
-        const size_t first = lists.blocks().begin(block);
-        for (const uint16_t place : lists.rows(block, leaf)) {
-          residuals.push_back(objective.residual(first + place));
-        }
+    for (size_t block = 0; block < lists.blocks().count; ++block) {
+      const size_t first = lists.blocks().begin(block);
+      for (const uint16_t place : lists.rows(block, leaf)) {
+        residuals.push_back(objective.residual(first + place));
       }
-      const double level = options.loss == Loss::kQuantile ? options.loss_parameter : 0.5;
-      draft.nodes[leaf].value = options.loss == Loss::kHuber
-                                    ? huber_centre(residuals, objective.huber_limit())
-                                    : quantile(residuals, level);
+    }
+    return residuals;
+  };
+  std::vector<std::vector<Weighted>> pooled;
+  if (options.peers) std::ranges::transform(draft.leaves, std::back_inserter(pooled), collect);
+  pool(options.peers, pooled, kMostPooledResiduals);
+
+  const double level = options.loss == Loss::kQuantile ? options.loss_parameter : 0.5;
+  const size_t chunk = 1 + 2048 * draft.leaves.size() / lists.blocks().n_rows;
+  parallel_chunks(context, draft.leaves.size(), chunk, [&](size_t k, size_t end, int) {
+    for (; k < end; ++k) {
+      auto residuals = options.peers ? std::move(pooled[k]) : collect(draft.leaves[k]);
+      draft.nodes[draft.leaves[k]].value = options.loss == Loss::kHuber
+                                               ? huber_centre(residuals, objective.huber_limit())
+                                               : quantile(residuals, level);
     }
   });
 }

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstdlib>
 #include <numeric>
 
+#include "core/boosting/peers.h"
 #include "core/runtime/random.h"
 #include "core/tree/ranker.h"
 
@@ -32,7 +32,7 @@ Mean evidence(const Examples& examples, size_t i, const Options& options, double
 
 // The weight of the overall mean in each level's: the variance within levels over that between
 // them, by the method of moments (Buhlmann and Straub 1970).
-double prior_weight(std::span<const Mean> levels, double squares, size_t n_rows) {
+double prior_weight(std::span<const Mean> levels, double squares, double n_rows) {
   double total = 0, squared_weights = 0, between = 0, n_levels = 0;
   for (const auto& [sum, weight] : levels) {
     if (weight == 0) continue;
@@ -41,9 +41,9 @@ double prior_weight(std::span<const Mean> levels, double squares, size_t n_rows)
     between += sum * sum / weight;
     n_levels += 1;
   }
-  const double within = (squares - between) / std::max(static_cast<double>(n_rows) - n_levels, 1.0);
+  const double within = (squares - between) / std::max(n_rows - n_levels, 1.0);
   const double variance = (between - (n_levels - 1) * within) / (total - squared_weights / total);
-  const double row = total / static_cast<double>(n_rows);
+  const double row = total / n_rows;
   return variance > 0 ? std::clamp(within / variance, row / 10, row * 1000) : row * 1000;
 }
 
@@ -51,23 +51,30 @@ Feature effects_of(const Examples& examples, std::span<const uint32_t> codes,
                    std::span<const double> counts, const Options& options, double wanted_class) {
   const auto row = [&](size_t i) { return evidence(examples, i, options, wanted_class); };
   const auto cell = [&](size_t i) { return codes[i] * kFolds + mix_bits(i + 1) % kFolds; };
-  Mean all;
+  double all[] = {0, 0, static_cast<double>(codes.size())};  // sum, weight, rows
   for (size_t i = 0; i < codes.size(); ++i) {
-    all.sum += row(i).sum;
-    all.weight += row(i).weight;
+    all[0] += row(i).sum;
+    all[1] += row(i).weight;
   }
-  std::vector<Mean> levels(counts.size()), folds(counts.size() * kFolds);
+  add_up(options.peers, all);
+  const size_t n_cells = counts.size() * kFolds;
+  std::vector<double> sums(n_cells), weights(n_cells);
   double squares = 0;
   for (size_t i = 0; i < codes.size(); ++i) {
     const auto [sum, weight] = row(i);
-    const double excess = sum - weight * (all.sum / all.weight);
+    const double excess = sum - weight * (all[0] / all[1]);
     squares += excess * excess / weight;
-    for (Mean* mean : {&levels[codes[i]], &folds[cell(i)]}) {
-      mean->sum += excess;
-      mean->weight += weight;
-    }
+    sums[cell(i)] += excess;
+    weights[cell(i)] += weight;
   }
-  const double prior = prior_weight(levels, squares, codes.size());
+  add_up(options.peers, sums);
+  add_up(options.peers, weights);
+  std::vector<Mean> levels(counts.size());
+  for (size_t k = 0; k < n_cells; ++k) {
+    levels[k / kFolds].sum += sums[k];
+    levels[k / kFolds].weight += weights[k];
+  }
+  const double prior = prior_weight(levels, sum_of(options.peers, squares), all[2]);
   const auto effect = [&](size_t level, Mean without = {}) {
     return (levels[level].sum - without.sum) / (levels[level].weight - without.weight + prior);
   };
@@ -90,8 +97,9 @@ Feature effects_of(const Examples& examples, std::span<const uint32_t> codes,
   feature.kind = Feature::Kind::kEffects;
   feature.n_bins = static_cast<uint32_t>(edges.size() + 1);
   for (const double value : effects) feature.bin_of_level.push_back(bin(value));
-  std::vector<uint8_t> bin_of_cell(folds.size());
-  for (size_t k = 0; k < folds.size(); ++k) bin_of_cell[k] = bin(effect(k / kFolds, folds[k]));
+  std::vector<uint8_t> bin_of_cell(n_cells);
+  for (size_t k = 0; k < n_cells; ++k)
+    bin_of_cell[k] = bin(effect(k / kFolds, {sums[k], weights[k]}));
   feature.training_bins.resize(codes.size());
   for (size_t i = 0; i < codes.size(); ++i) feature.training_bins[i] = bin_of_cell[cell(i)];
   return feature;
@@ -121,6 +129,7 @@ void add_level_features(const Examples& examples, uint32_t column, const Options
     codes[i] = level_code(values[examples.row(i)], n_levels);
     counts[codes[i]] += examples.count(i);
   }
+  add_up(options.peers, counts);
   const size_t n_present = std::ranges::count_if(counts, [](double n) { return n > 0; });
   const size_t n_common = std::ranges::count_if(counts, [](double n) { return n >= kRareRows; });
   const bool has_many = n_present > 255 || n_present - n_common > kMostRareLevels;
@@ -142,6 +151,7 @@ void add_level_features(const Examples& examples, uint32_t column, const Options
   for (size_t i = 0; options.loss == Loss::kMulticlass && i < codes.size(); ++i) {
     class_sizes[static_cast<size_t>(examples.target(i))] += examples.count(i);
   }
+  add_up(options.peers, class_sizes);
   for (const uint32_t wanted_class : commonest(class_sizes, 0, kMostEffects)) {
     features.push_back(effects_of(examples, codes, counts, options, wanted_class));
     features.back().column = column;

@@ -1,9 +1,13 @@
 #include "core/boosting/objective.h"
 
 #include <algorithm>
+#include <array>
+#include <bit>
 #include <cmath>
+#include <cstring>
 
 #include "core/boosting/gradients.h"
+#include "core/boosting/peers.h"
 #include "core/runtime/errors.h"
 #include "core/runtime/parallel.h"
 #include "core/simd/dispatch.h"
@@ -14,6 +18,8 @@ namespace {
 // Beyond these ratios of the largest to the smallest, gradients keep their full precision.
 constexpr double kMostFactorRatio = 16, kMostMeanRatio = 128;
 
+constexpr size_t kMostPooledErrors = 1 << 13;
+
 // Huber's limit is a quantile of the errors, or their mean if nearly all are zero.
 double huber_limit_of(std::vector<Weighted> errors, double level) {
   double sum = 0, total = 0;
@@ -23,6 +29,20 @@ double huber_limit_of(std::vector<Weighted> errors, double level) {
   }
   const double limit = quantile(errors, level);
   return limit > 0 ? limit : sum / total;
+}
+
+GradientStats combined(std::span<const GradientStats> runs) {
+  GradientStats all;
+  for (const GradientStats& run : runs) {
+    all.loss += run.loss;
+    all.gradient_sum += run.gradient_sum;
+    all.gradient_squares += run.gradient_squares;
+    all.hessian_sum += run.hessian_sum;
+    all.most_gradient = std::max(all.most_gradient, run.most_gradient);
+    all.least_hessian = std::min(all.least_hessian, run.least_hessian);
+    all.most_hessian = std::max(all.most_hessian, run.most_hessian);
+  }
+  return all;
 }
 
 // The kernel's Tweedie loss where the prediction equals the target.
@@ -37,6 +57,7 @@ double least_tweedie_loss(double y, double power) {
 
 Scale::Scale(const Examples& training, const Options& options) : start(options.n_outputs) {
   const size_t n = training.size();
+  const Peers* peers = options.peers;
   const auto offset = [&](size_t i) {
     return training.offsets && options.first_round == 0 ? training.offsets[training.row(i)] : 0;
   };
@@ -46,7 +67,7 @@ Scale::Scale(const Examples& training, const Options& options) : start(options.n
       sum += training.weight(i) * value(i);
       total += training.weight(i);
     }
-    return sum / total;
+    return sum_of(peers, sum) / sum_of(peers, total);
   };
   const auto excess = [&](size_t i) { return training.target(i) - offset(i); };
   const double parameter = options.loss_parameter;
@@ -56,11 +77,13 @@ Scale::Scale(const Examples& training, const Options& options) : start(options.n
     for (size_t i = 0; i < n; ++i) {
       weights[static_cast<size_t>(training.target(i))] += training.weight(i);
     }
+    add_up(peers, weights);
     const double most = std::ranges::max(weights);
     for (double& weight : weights) weight = std::log(std::max(weight / most, 1e-30));
     start = options.loss == Loss::kBinary ? std::vector{weights[1] - weights[0]} : weights;
   } else if (options.loss == Loss::kTweedie) {
     target_unit = mean([&](size_t i) { return training.target(i); });
+    require(target_unit > 0, "The Poisson and Tweedie losses need y that is not all zero.");
     start[0] = centre = std::log(target_unit);
     loss_unit = 2 * std::pow(target_unit, 2 - parameter);
     if (!training.offsets) return;
@@ -73,10 +96,13 @@ Scale::Scale(const Examples& training, const Options& options) : start(options.n
   } else {
     std::vector<Weighted> errors(options.loss == Loss::kSquared ? 0 : n);
     for (size_t i = 0; i < errors.size(); ++i) errors[i] = {excess(i), training.weight(i)};
-    centre = errors.empty() ? excess(0) + mean([&](size_t i) { return excess(i) - excess(0); })
+    pool(peers, {&errors, 1}, kMostPooledErrors);
+    const double anchor = most_of(peers, excess(0));  // a sum of deviations loses less
+    centre = errors.empty() ? anchor + mean([&](size_t i) { return excess(i) - anchor; })
                             : quantile(errors, options.loss == Loss::kQuantile ? parameter : 0.5);
     double spread = 0;
     for (size_t i = 0; i < n; ++i) spread = std::max(spread, std::abs(excess(i) - centre));
+    spread = most_of(peers, spread);
     if (spread > 0) unit = spread;
     start[0] = target_centre = centre;
     target_unit = unit;
@@ -110,12 +136,14 @@ Objective::Objective(const Examples& examples, const Options& options, const Sca
       least_loss_ += examples.weight(i) * least_tweedie_loss(targets_[i], options.loss_parameter);
     }
   }
+  n_rows_ = static_cast<int64_t>(sum_of(options.peers, static_cast<double>(n_rows_)));
+  least_loss_ = sum_of(options.peers, least_loss_);
   require(n_rows_ < int64_t{1} << 31, "boosting takes fewer than 2^31 rows, counting repeats");
   if (examples.factors) {
     const auto [least, most] = std::ranges::minmax(std::span(factors_).first(size_));
-    factor_ratio_ = most / least;
+    factor_ratio_ = most_of(options.peers, most) / -most_of(options.peers, -least);
   }
-  loss_factor_ = scale.loss_unit / total;
+  loss_factor_ = scale.loss_unit / sum_of(options.peers, total);
   for (size_t k = 0; k < options.n_outputs; ++k) {
     const double base = (options.first_round == 0 ? scale.start[k] : 0) - scale.centre;
     double* out = scores(k);
@@ -135,6 +163,7 @@ void Objective::start_round(const Context& context, const Blocks& blocks) {
   if (options_.loss == Loss::kHuber) {
     std::vector<Weighted> errors(size_);
     for (size_t row = 0; row < size_; ++row) errors[row] = residual(row);
+    pool(options_.peers, {&errors, 1}, kMostPooledErrors);
     huber_limit_ = huber_limit_of(std::move(errors), options_.loss_parameter);
   }
   if (options_.loss != Loss::kMulticlass) return;
@@ -170,17 +199,13 @@ GradientStats Objective::pack(const Context& context, const Blocks& blocks, size
           gradients.packing);
     }
   });
-  GradientStats all;
-  for (const GradientStats& run : runs) {
-    all.loss += run.loss;
-    all.gradient_sum += run.gradient_sum;
-    all.gradient_squares += run.gradient_squares;
-    all.hessian_sum += run.hessian_sum;
-    all.most_gradient = std::max(all.most_gradient, run.most_gradient);
-    all.least_hessian = std::min(all.least_hessian, run.least_hessian);
-    all.most_hessian = std::max(all.most_hessian, run.most_hessian);
-  }
-  return all;
+  const GradientStats own = combined(runs);
+  if (!options_.peers) return own;
+  const auto numbers = std::bit_cast<std::array<double, sizeof(own) / sizeof(double)>>(own);
+  const std::vector<double> all = options_.peers->gather(numbers);
+  runs.resize(all.size() / numbers.size());
+  std::memcpy(static_cast<void*>(runs.data()), all.data(), runs.size() * sizeof(own));
+  return combined(runs);
 }
 
 GradientStats Objective::derive(const Context& context, const Blocks& blocks, size_t output,

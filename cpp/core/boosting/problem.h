@@ -11,6 +11,8 @@ namespace classica::boosting {
 // kTweedie covers Poisson (power 1) and gamma (power 2). kAbsolute is twice kQuantile at one half.
 enum class Loss { kSquared, kAbsolute, kHuber, kQuantile, kTweedie, kBinary, kMulticlass };
 
+struct Peers;
+
 struct Options {
   Loss loss = Loss::kSquared;
   double loss_parameter = 0;  // the quantile, Huber's share of inliers, or Tweedie's power
@@ -34,6 +36,8 @@ struct Options {
   std::vector<int> directions;  // by column: 1 rising, -1 falling, 0 free; or empty
   // Sets of columns. A branch uses the columns of one set only. Empty for no constraint.
   std::vector<std::vector<uint32_t>> interactions;
+
+  const Peers* peers = nullptr;  // for a fit whose rows are shared out; see peers.h
 };
 
 // Rows with their targets. Each array is by row of `features`, and all but `targets` may be null.

@@ -8,12 +8,6 @@
 namespace classica::boosting {
 namespace {
 
-double weight_of(std::span<const Weighted> items) {
-  double total = 0;
-  for (const Weighted& item : items) total += item.weight;
-  return total;
-}
-
 // Moves the items that pass to the front, with no branch on the data, and counts them.
 template <class Passes>
 size_t bring_forward(std::span<Weighted> items, const Passes& passes) {
@@ -28,6 +22,12 @@ size_t bring_forward(std::span<Weighted> items, const Passes& passes) {
 }
 
 }  // namespace
+
+double weight_of(std::span<const Weighted> items) {
+  double total = 0;
+  for (const Weighted& item : items) total += item.weight;
+  return total;
+}
 
 // Quickselect by weight.
 double quantile(std::span<Weighted> items, double level) {

@@ -8,6 +8,8 @@ struct Weighted {
   double value, weight;
 };
 
+double weight_of(std::span<const Weighted> items);
+
 // The value that minimises the pinball loss, or the middle of those that do. Reorders `items`.
 double quantile(std::span<Weighted> items, double level);
 

@@ -4,6 +4,7 @@
 #include <bit>
 #include <numeric>
 
+#include "core/boosting/peers.h"
 #include "core/runtime/parallel.h"
 
 namespace classica::boosting {
@@ -71,15 +72,20 @@ void fill_sparse(Slab& slab, const BinnedRows& rows, std::span<const Slabs::Plac
 
 }  // namespace
 
-Slabs::Slabs(const Context& context, const BinnedRows& rows, std::span<const Feature> features)
+Slabs::Slabs(const Context& context, const BinnedRows& rows, std::span<const Feature> features,
+             const Peers* peers)
     : places(features.size()) {
+  std::vector<double> with_missing(features.size());
+  for (size_t f = 0; f < features.size(); ++f) with_missing[f] = rows.column(f).has_missing;
+  add_up(peers, with_missing);
   std::vector<uint32_t> dense, sparse;
   for (uint32_t f = 0; f < features.size(); ++f) {
     const BinnedRows::Column& column = rows.column(f);
-    places[f] = {0, features[f].n_bins + column.has_missing, column.zero_bin};
+    places[f] = {0, features[f].n_bins + (with_missing[f] > 0), column.zero_bin};
     (column.bins ? dense : sparse).push_back(f);
   }
-  std::vector<Bundle> bundles = bundle(dense, places, rows.size());
+  const auto n_rows = static_cast<size_t>(most_of(peers, static_cast<double>(rows.size())));
+  std::vector<Bundle> bundles = bundle(dense, places, n_rows);
   slabs.resize(ceil_div(bundles.size(), kMostSlabBytes));
   for (size_t b = 0; b < bundles.size(); ++b) {
     Slab& slab = slabs[b % slabs.size()];

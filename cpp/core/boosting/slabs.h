@@ -40,7 +40,8 @@ struct Slabs {
     uint32_t zero_bin;
   };
 
-  Slabs(const Context& context, const BinnedRows& rows, std::span<const Feature> features);
+  Slabs(const Context& context, const BinnedRows& rows, std::span<const Feature> features,
+        const Peers* peers);
 
   std::vector<Slab> slabs;
   std::vector<Place> places;  // by feature

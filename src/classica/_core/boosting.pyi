@@ -10,6 +10,11 @@ class Options:
     def __init__(self, **fields: Any) -> None: ...
 
 def boost(
-    context: Context, training: Any, validation: Any, n_levels: np.ndarray, options: Options
+    context: Context,
+    training: Any,
+    validation: Any,
+    n_levels: np.ndarray,
+    options: Options,
+    peers: Any,
 ) -> tuple[np.ndarray, list[dict[str, Any]], np.ndarray, np.ndarray]: ...
 def probabilities(context: Context, logits: np.ndarray) -> np.ndarray: ...

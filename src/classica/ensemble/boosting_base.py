@@ -124,7 +124,7 @@ class _Boosting(_Staged):
         options = self._options(training, n_done, (self.n_iter_no_change or 10) * bool(stops_early))
         with running(self.n_jobs, self.verbose, self.n_estimators - n_done, "round") as context:
             start, trees, losses, validation_losses = core.boost(
-                context, training, validation, level_counts(self.schema_), options
+                context, training, validation, level_counts(self.schema_), options, None
             )
         if not grown:
             self.baseline_, self.train_score_, self.validation_score_ = start, start[:0], start[:0]

@@ -2,14 +2,11 @@
 
 #include <math.h>
 
+#include "core/svm/sgd/band.h"
 #include "core/svm/sgd/loss.h"
 
 namespace classica::svm {
 namespace {
-
-constexpr size_t kLanes = Doubles::size;
-// Up to this many columns, a step's latency costs more than its arithmetic.
-constexpr size_t kNarrow = 128;
 
 // A run of steps, by position. Steps of weight zero pad it to whole vectors.
 struct Steps {
@@ -24,8 +21,6 @@ struct Steps {
 
   size_t padded() const { return (count + kLanes - 1) / kLanes * kLanes; }
 };
-
-inline Doubles load(const double* values) { return Doubles::load_aligned(values); }
 
 void read_targets(const StepTargets from, const int32_t* which, Steps& steps) {
   const size_t n = steps.count;
@@ -102,26 +97,40 @@ void prepare(const StepTargets& targets, const StepPlan& plan, StepOrder order, 
   }
 }
 
-struct Products {
-  double dot, squared;  // of the centred row: with the unscaled weights, and with its own step
-};
-
-template <class T>
-Products products(DenseRows<T> rows, int32_t i, const StepPlan& plan, const StepState& state) {
-  Doubles dot(0.0), squared(0.0);
+// The sum over a dense row of term(x - m, first column, sum so far), in two chains.
+template <class T, class Term>
+double sum_centered(DenseRows<T> rows, int32_t i, const StepPlan& plan, const Term& term) {
+  Doubles even(0.0), odd(0.0);
   rows.for_each_span([&, row = rows.row(i)](size_t j, size_t count) {
-    const Doubles x = load_some(row + j, count) - load(plan.center + j);
-    dot += x * load(state.weights + j);
-    squared += x * x * load(plan.rates + j);
+    const Doubles sum = term(load_some(row + j, count) - load(plan.center + j), j, even);
+    even = odd;
+    odd = sum;
   });
-  return {xsimd::reduce_add(dot), xsimd::reduce_add(squared)};
+  return xsimd::reduce_add(even + odd);
 }
 
-template <class T>
-Products products(SparseRows<T> rows, int32_t i, const StepPlan& plan, const StepState& state) {
-  const SparseNorms norms = plan.norms[i];
-  return {rows.dot(i, state.weights) + state.along_center * norms.on_center - state.on_center,
-          norms.squared};
+// A centred row's product with the unscaled weights.
+template <class Typed>
+double times_weights(Typed rows, int32_t i, const StepPlan& plan, const StepState& state) {
+  if constexpr (Typed::kSparse) {
+    return rows.dot(i, state.weights) + state.along_center * plan.norms[i].on_center -
+           state.on_center;
+  } else {
+    return sum_centered(rows, i, plan, [&](Doubles x, size_t j, Doubles sum) {
+      return xsimd::fma(x, load(state.weights + j), sum);
+    });
+  }
+}
+
+template <class Typed>
+double times_own_step(Typed rows, int32_t i, const StepPlan& plan) {
+  if constexpr (Typed::kSparse) {
+    return plan.norms[i].squared;
+  } else {
+    return sum_centered(rows, i, plan, [&](Doubles x, size_t j, Doubles sum) {
+      return xsimd::fma(x * load(plan.rates + j), x, sum);
+    });
+  }
 }
 
 // Adds factor * p (x - m), or for a sparse row only factor * p x.
@@ -150,12 +159,16 @@ void step_singly(Typed rows, const StepPlan plan, StepOrder order, StepState& sh
       prefetch(plan.norms + order.rows[k + kFar]);
     }
     const int32_t row = order.rows[k];
-    const auto [dot, squared] = products(rows, row, plan, state);
-    const double reach = plan.implicit ? steps.lengths[k] * (squared + plan.intercept_rate) : 0;
-    const double score = steps.scores[k] = steps.scales[k] * dot + state.intercept;
-    const double pull = steps.pulls[k] =
-        Pull(plan.loss, steps.targets[k], reach, score).get().first();
+    const double score = steps.scales[k] * times_weights(rows, row, plan, state) + state.intercept;
+    const auto pull_at = [&](double reach) {
+      return Pull(plan.loss, steps.targets[k], reach, score).get().first();
+    };
+    steps.scores[k] = score;
+    double& pull = steps.pulls[k] = pull_at(0);
     if (pull == 0) continue;
+    if (plan.implicit) {
+      pull = pull_at(steps.lengths[k] * (times_own_step(rows, row, plan) + plan.intercept_rate));
+    }
     const double factor = pull * steps.factors[k], in_sums = factor * steps.scale_sums[k];
     add_step(rows, row, plan, factor, state.weights);
     if (state.weight_sums) add_step(rows, row, plan, -in_sums, state.weight_sums);
@@ -168,66 +181,6 @@ void step_singly(Typed rows, const StepPlan plan, StepOrder order, StepState& sh
   }
   shared = state;
 }
-
-// A vector's worth of narrow rows x: their steps p (x - m) by row, and x - m by column.
-class Band {
- public:
-  template <class T>
-  void read(DenseRows<T> rows, const int32_t* which, size_t n, const StepPlan& plan) {
-    const T* starts[kLanes];
-    for (size_t r = 0; r < kLanes; ++r) starts[r] = rows.row(which[r < n ? r : 0]);
-    width_ = rows.columns;
-    rows.for_each_span([&](size_t j, size_t count) {
-      const Doubles center = load(plan.center + j), rates = load(plan.rates + j);
-      Doubles square[kLanes];
-      for (size_t r = 0; r < kLanes; ++r) {
-        square[r] = load_some(starts[r] + j, count) - center;
-        (square[r] * rates).store_aligned(steps_[r] + j);
-      }
-      simd::transpose(square);
-      for (size_t c = 0; c < kLanes; ++c) square[c].store_aligned(columns_[j + c]);
-    });
-  }
-
-  // Each centred row's product with `coefs`, with the step of row r, and with its own step.
-  Doubles times(const double* coefs) const {
-    return sum([&](size_t j) { return Doubles(coefs[j]); });
-  }
-  Doubles times_step(size_t r) const { return times(steps_[r]); }
-  Doubles times_own_step(const double* rates) const {
-    return sum([&](size_t j) { return load(columns_[j]) * rates[j]; });
-  }
-
-  // out += the sum of factors[r] * (the step of row r)
-  void add_steps(Doubles factors, double* out) const {
-    Doubles spread[kLanes];
-    for (size_t r = 0; r < kLanes; ++r) spread[r] = spread_lane(factors, r);
-    for (size_t j = 0; j < width_; j += kLanes) {
-      Doubles even = load(out + j), odd(0.0);
-      for (size_t r = 0; r < kLanes; r += 2) {
-        even = xsimd::fma(spread[r], load(steps_[r] + j), even);
-        odd = xsimd::fma(spread[r + 1], load(steps_[r + 1] + j), odd);
-      }
-      (even + odd).store_aligned(out + j);
-    }
-  }
-
- private:
-  template <class Factor>
-  Doubles sum(const Factor& factor) const {
-    constexpr size_t kChains = kLanes < 4 ? kLanes : 4;
-    Doubles sums[4] = {0.0, 0.0, 0.0, 0.0};
-    for (size_t j = 0; j < width_; j += kChains) {
-      for (size_t c = 0; c < kChains; ++c) {
-        sums[c] = xsimd::fma(load(columns_[j + c]), factor(j + c), sums[c]);
-      }
-    }
-    return (sums[0] + sums[1]) + (sums[2] + sums[3]);
-  }
-
-  alignas(64) double steps_[kLanes][kNarrow], columns_[kNarrow][kLanes];
-  size_t width_;
-};
 
 // The same steps, a row in each lane. All the rows of a band are scored before it, and each step
 // then corrects the later scores through the rows' products, without waiting for the weights.

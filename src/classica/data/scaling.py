@@ -22,7 +22,7 @@ def _is_row_major(matrix: Any) -> bool:
 
 def row_major(matrix: Any) -> Any:
     """The matrix itself if it is sparse or its rows are contiguous, else a copy."""
-    return matrix if _is_row_major(matrix) else np.require(matrix, requirements="CA")
+    return matrix if _is_row_major(matrix) else np.require(matrix, requirements=["C", "A"])
 
 
 @saveable

@@ -107,7 +107,7 @@ class _SGD(_LinearModel):
         self._set_coefs(result)
         self.n_iter_, self.t_ = int(epochs.max()), float(steps.max()) + 1
         if not partial:
-            self._warn_of_poor_fit(converged.all(), losses.max())
+            self._warn_of_poor_fit(bool(converged.all()), losses.max())
 
     def _start(
         self,

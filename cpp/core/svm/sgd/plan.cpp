@@ -58,7 +58,7 @@ Plan::Plan(const Context& context, const Rows& rows, const SgdScales& scales,
 
   // The same for dense and sparse rows, so that they give the same model.
   double nonzeros = 1;
-  for (size_t j = 0; j < d; ++j) nonzeros += scales.density[j];
+  for (size_t j = 0; j < d; ++j) nonzeros += std::max(0.0, scales.density[j]);
   period = std::bit_ceil(std::max(static_cast<size_t>(7.3 * d / nonzeros), kMostSteps));
 
   LossShape without_tube = steps.loss;

@@ -60,6 +60,20 @@ void ActiveSet<T>::set_changes(size_t position) {
 }
 
 template <class T>
+KernelBlock<T>& ActiveSet<T>::packed_block() {
+  if (!block_is_packed_) block_.set_targets(points_, members);
+  block_is_packed_ = true;
+  return block_;
+}
+
+template <class T>
+std::vector<T*> ActiveSet<T>::cached_rows(std::span<const int32_t> points) {
+  auto lease = cache_.lease(points);
+  packed_block().write_rows(context_, lease.missing, lease.missing_rows.data());
+  return std::move(lease.rows);
+}
+
+template <class T>
 void ActiveSet<T>::move(std::span<const int32_t> positions, const double* multipliers) {
   std::vector<int32_t> moved;
   std::vector<T> factors;
@@ -72,16 +86,13 @@ void ActiveSet<T>::move(std::span<const int32_t> positions, const double* multip
     set_changes(positions[k]);
   }
   work_ += static_cast<double>(moved.size() * size() + positions.size() * positions.size());
-  if (!block_is_packed_) block_.set_targets(points_, members);
-  block_is_packed_ = true;
 
   // Batches of whole tiles keep the order of the sums the same for any size of cache.
   const size_t batch = cache_.capacity() / kTileSources * kTileSources;
-  if (batch == 0) return block_.add_rows(context_, moved, factors.data(), residuals.data());
+  if (batch == 0) return packed_block().add_rows(context_, moved, factors.data(), residuals.data());
   for (size_t first = 0; first < moved.size(); first += batch) {
-    const auto lease = cache_.lease({&moved[first], std::min(batch, moved.size() - first)});
-    block_.write_rows(context_, lease.missing, lease.missing_rows.data());
-    block_.add_written_rows(context_, lease.rows, &factors[first], residuals.data());
+    const auto rows = cached_rows({&moved[first], std::min(batch, moved.size() - first)});
+    block_.add_written_rows(context_, rows, &factors[first], residuals.data());
   }
 }
 
@@ -91,8 +102,11 @@ size_t ActiveSet<T>::write_matrix(std::span<const int32_t> positions, Buffer<T>&
   matrix.resize(n * stride);
   std::vector<int32_t> points(n), missing;
   std::vector<T*> missing_rows;
+  for (size_t k = 0; k < n; ++k) points[k] = members[positions[k]];
+  // Most of the set will move and need its long rows. If those are not much longer, they serve
+  // both.
+  if (size() <= 4 * n && n <= cache_.capacity()) cached_rows(points);
   for (size_t k = 0; k < n; ++k) {
-    points[k] = members[positions[k]];
     T* row = &matrix[k * stride];
     if (const T* cached = cache_.find(points[k])) {
       for (size_t t = 0; t < n; ++t) row[t] = cached[positions[t]];

@@ -49,6 +49,9 @@ class ActiveSet {
     std::vector<double> multipliers;  // of the members that stayed, at the time
   };
 
+  KernelBlock<T>& packed_block();
+  // The rows over the members of at most the cache's capacity of points.
+  std::vector<T*> cached_rows(std::span<const int32_t> points);
   void load_members();
   void store_residuals();
   void set_changes(size_t position);

@@ -31,12 +31,22 @@ template <class T>
 Points<T>::Points(const PointMap& map, const Rows& rows, std::span<const int32_t> which)
     : map_(&map), rows_(rows), which_(which.begin(), which.end()), offsets_(which.size(), T{}) {
   if (map.kernel.kind == KernelKind::kPrecomputed) return;
-  if (!map.sparse) values_.resize(size() * columns());
+  if (map.sparse) {
+    size_t room = size() * map.filled.size();
+    for (const int32_t row : which) {
+      room += rows.is_sparse() ? rows.starts[row + 1] - rows.starts[row] : columns();
+    }
+    values_.resize(room);
+    indices_.resize(room);
+  } else {
+    values_.resize(size() * columns());
+  }
   for (size_t i = 0; i < size(); ++i) {
     offsets_[i] = static_cast<T>(map.common_offset);
     map.sparse ? add_sparse(i) : add_dense(i);
     if (map.kernel.kind == KernelKind::kRbf) offsets_[i] = static_cast<T>(-squared_norm(i) / 2);
   }
+  if (map.sparse) values_.resize(starts_.back());
 }
 
 template <class T>
@@ -56,25 +66,37 @@ template <class T>
 void Points<T>::add_sparse(size_t i) {
   const PointMap& map = *map_;
   double offset = map.common_offset;
-  const auto add = [&](size_t j, double x) {
-    const double value = (map.centers_by_offset ? x : x - map.center[j]) * map.factors[j];
-    if (value == 0) return;
-    if (map.centers_by_offset) offset -= value * map.center[j] * map.factors[j];
-    values_.push_back(static_cast<T>(value));
-    indices_.push_back(static_cast<int32_t>(j));
+  const double *center = map.center.data(), *factors = map.factors.data();
+  T* values = values_.data();
+  int32_t* indices = indices_.data();
+  size_t end = starts_.back();
+  const auto append = [&](size_t j, double value) {
+    values[end] = static_cast<T>(value);
+    indices[end] = static_cast<int32_t>(j);
+    end += value != 0;
   };
+  const auto add = [&](size_t j, double x) { append(j, (x - center[j]) * factors[j]); };
   auto next = map.filled.begin();
   const auto fill_through = [&](size_t column) {
     for (; next != map.filled.end() && static_cast<size_t>(*next) <= column; ++next) {
       if (static_cast<size_t>(*next) < column) add(*next, 0);
     }
   };
-  rows_.for_each(which_[i], [&](size_t j, double x) {
-    fill_through(j);
-    add(j, x);
-  });
-  fill_through(columns());
-  starts_.push_back(values_.size());
+  if (map.centers_by_offset) {
+    rows_.for_each(which_[i], [&](size_t j, double x) {
+      offset -= x * factors[j] * center[j] * factors[j];
+      append(j, x * factors[j]);
+    });
+  } else if (map.filled.empty()) {
+    rows_.for_each(which_[i], [&](size_t j, double x) { append(j, x * factors[j]); });
+  } else {
+    rows_.for_each(which_[i], [&](size_t j, double x) {
+      fill_through(j);
+      add(j, x);
+    });
+    fill_through(columns());
+  }
+  starts_.push_back(end);
   offsets_[i] = static_cast<T>(offset);
 }
 

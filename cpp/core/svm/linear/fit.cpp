@@ -92,7 +92,7 @@ LinearModels fit_linear_svr(const Context& context, const Rows& rows, const doub
   require(options.epsilon >= 0, "epsilon must not be negative");
   const Problem problem =
       weighted_problem(rows.count, targets, weights, options.cost, options.epsilon);
-  return fit_models(context, rows, problem, 1, options, [&](size_t) { return problem; });
+  return fit_models(context, rows, problem, 1, options, [&](size_t) { return Problem(problem); });
 }
 
 }  // namespace classica::svm

@@ -92,8 +92,11 @@ class Newton {
       if (!minimise(accuracy)) return false;
       Progress progress = measure(shifts);
       // The gap is only a bound where the stage is solved to the end.
-      if (progress.is_enough && !minimise(1e-15)) return false;
-      if (progress.is_enough && (progress = measure(shifts)).is_enough) return true;
+      if (progress.is_enough) {
+        if (!minimise(1e-15)) return false;
+        progress = measure(shifts);
+        if (progress.is_enough) return true;
+      }
       accuracy = std::min(accuracy, progress.relative_gap / 100);
       const double steepest = problem_.hard_margin ? 1e18 : 1e8;
       ramp_.steepness = std::min(ramp_.steepness * 3, steepest / scale);

@@ -79,7 +79,18 @@ constexpr size_t kTablePadding = 8;
 // Kernels may touch this many values past the end of the codes and of a channel's values.
 constexpr size_t kOverrun = 16;
 
+struct TargetRange {
+  double low, high;
+};
+
 struct CutKernels {
+  // Copies the samples' draws, and returns their total.
+  int64_t (*load_draws)(const Sample* samples, size_t n, int64_t* draws);
+  TargetRange (*target_range)(const Sample* samples, size_t n);
+  // Writes floor((target - low) * scale) * draws, which must be below 2^52; returns their total.
+  int64_t (*scale_targets)(const Sample* samples, size_t n, double low, double scale,
+                           int64_t* values);
+
   CodeRange (*gather)(const CodeColumn& column, const Sample* samples, size_t n, int32_t* codes);
 
   // Writes each code's rank among the distinct codes, and those codes; returns their number.

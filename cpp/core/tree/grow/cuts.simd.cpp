@@ -31,6 +31,90 @@ Doubles to_doubles(Longs x) {
   return (xsimd::bitwise_cast<double>(x) | offset) - offset;
 }
 
+Longs to_longs(Doubles whole) {
+  const Doubles offset(0x1p52);
+  return xsimd::bitwise_cast<int64_t>((whole + offset) ^ offset);
+}
+
+struct SampleLanes {
+  Longs draws;
+  Doubles targets;
+};
+
+SampleLanes load_samples(const Sample* samples) {
+  const Doubles a = Doubles::load_unaligned(reinterpret_cast<const double*>(samples));
+  const Doubles b = Doubles::load_unaligned(reinterpret_cast<const double*>(samples + kLanes / 2));
+#if CLASSICA_AVX512
+  const Longs evens = Longs::load_aligned(kLaneNumbers) << 1;
+  const Doubles heads = _mm512_permutex2var_pd(a, evens, b);
+  const Doubles targets = _mm512_permutex2var_pd(a, evens + 1, b);
+#elif CLASSICA_AVX2
+  const Doubles heads = _mm256_permute4x64_pd(_mm256_unpacklo_pd(a, b), 0b11011000);
+  const Doubles targets = _mm256_permute4x64_pd(_mm256_unpackhi_pd(a, b), 0b11011000);
+#else
+  const Doubles heads = xsimd::zip_lo(a, b), targets = xsimd::zip_hi(a, b);
+#endif
+  return {xsimd::bitwise_cast<int64_t>(xsimd::bitwise_cast<uint64_t>(heads) >> 32), targets};
+}
+
+// Writes each sample's value, and returns their total. The last vector overlaps the one before.
+template <class OfLanes, class OfSample>
+int64_t write_values(const Sample* samples, size_t n, int64_t* values, const OfLanes& of_lanes,
+                     const OfSample& of_sample) {
+  if (n < kLanes) {
+    int64_t total = 0;
+    for (size_t i = 0; i < n; ++i) total += values[i] = of_sample(samples[i]);
+    return total;
+  }
+  Longs totals(0);
+  const size_t last = n - kLanes;
+  size_t i = 0;
+  for (; i < last; i += kLanes) {
+    const Longs some = of_lanes(load_samples(samples + i));
+    some.store_unaligned(values + i);
+    totals += some;
+  }
+  const Longs some = of_lanes(load_samples(samples + last));
+  some.store_unaligned(values + last);
+  const auto counted = Longs::load_aligned(kLaneNumbers) < static_cast<int64_t>(i - last);
+  return xsimd::reduce_add(totals + xsimd::select(counted, Longs(0), some));
+}
+
+int64_t load_draws(const Sample* samples, size_t n, int64_t* draws) {
+  return write_values(
+      samples, n, draws, [](const SampleLanes& lanes) { return lanes.draws; },
+      [](const Sample& sample) { return sample.draws; });
+}
+
+int64_t scale_targets(const Sample* samples, size_t n, double low, double scale, int64_t* values) {
+  return write_values(
+      samples, n, values,
+      [=](const SampleLanes& lanes) {
+        return to_longs(xsimd::trunc((lanes.targets - low) * scale) * to_doubles(lanes.draws));
+      },
+      [=](const Sample& sample) {
+        return static_cast<int64_t>((sample.target - low) * scale) * sample.draws;
+      });
+}
+
+TargetRange target_range(const Sample* samples, size_t n) {
+  if (n < kLanes) {
+    TargetRange range{samples->target, samples->target};
+    for (size_t i = 1; i < n; ++i) {
+      const double target = samples[i].target;
+      range = {target < range.low ? target : range.low, target > range.high ? target : range.high};
+    }
+    return range;
+  }
+  Doubles low = load_samples(samples + n - kLanes).targets, high = low;
+  for (size_t i = 0; i + kLanes < n; i += kLanes) {
+    const Doubles targets = load_samples(samples + i).targets;
+    low = xsimd::min(low, targets);
+    high = xsimd::max(high, targets);
+  }
+  return {xsimd::reduce_min(low), xsimd::reduce_max(high)};
+}
+
 Longs add_unless(Longs::batch_bool_type skip, Longs sum, int64_t value) {
 #if CLASSICA_AVX512
   return _mm512_mask_add_epi64(sum, ~static_cast<__mmask8>(skip), sum, Longs(value));
@@ -288,7 +372,9 @@ bool best_of_few(const NodeSums& node, const CodeColumn* const* columns, size_t 
 }  // namespace
 }  // namespace classica::tree
 
-CLASSICA_KERNELS(classica::tree::CutKernels, .gather = classica::tree::gather,
+CLASSICA_KERNELS(classica::tree::CutKernels, .load_draws = classica::tree::load_draws,
+                 .target_range = classica::tree::target_range,
+                 .scale_targets = classica::tree::scale_targets, .gather = classica::tree::gather,
                  .rank_codes = classica::tree::rank_codes,
                  .sum_buckets = classica::tree::sum_buckets, .sum_up_to = classica::tree::sum_up_to,
                  .best_in_table = classica::tree::best_in_table,

@@ -76,21 +76,21 @@ double draw_target(std::span<const Sample> samples, const Targets& targets, doub
   return samples.back().target;
 }
 
-// Gives all leaves of a small branch one draw from the whole branch. Otherwise the trees draw from
-// the same few neighbours, and the intervals are far too narrow.
-void pool_draws(const Draft& draft, std::span<const uint32_t> splits, Random& random,
-                std::span<double> drawn) {
-  constexpr uint32_t kMostRows = 32;
-  for (const uint32_t i : splits) {
+// One target for each leaf. The leaves of a small branch share one from the whole branch: otherwise
+// the trees draw from the same few neighbours, and the intervals are far too narrow.
+std::vector<double> draw_targets(const Draft& draft, std::span<const Sample> samples,
+                                 const Targets& targets, Random random) {
+  constexpr size_t kSmallBranch = 32;
+  std::vector<double> drawn(draft.nodes.size(), NAN);
+  for (uint32_t i = 0; i < drawn.size(); ++i) {
     const DraftNode& node = draft.nodes[i];
-    const bool right = random.uniform() * node.weight >= draft.nodes[node.left].weight;
-    drawn[i] = drawn[node.left + right];
+    const auto own = samples.subspan(node.begin, node.end - node.begin);
+    if (std::isnan(drawn[i]) && (!node.left || own.size() <= kSmallBranch))
+      drawn[i] = draw_target(own, targets, random.uniform() * node.weight);
+    const uint32_t heir = std::max(node.left, i);  // a leaf is its own
+    drawn[heir] = drawn[heir + (node.left != 0)] = drawn[i];
   }
-  for (size_t k = splits.size(); k-- > 0;) {
-    const DraftNode& node = draft.nodes[splits[k]];
-    if (node.end - node.begin <= kMostRows)
-      drawn[node.left] = drawn[node.left + 1] = drawn[splits[k]];
-  }
+  return drawn;
 }
 
 }  // namespace
@@ -116,7 +116,6 @@ Tree finish_tree(Draft& draft, std::span<const Sample> samples, const RankedFeat
   tree.nodes.resize(n_nodes);
   tree.stats.resize(n_nodes);
   if (options.keep_row_counts) tree.n_rows.resize(n_nodes);
-  if (options.keep_drawn_targets) tree.drawn_targets.resize(n_nodes);
 
   // Leaves from the front and splits from the back spare a branch that could not be predicted.
   Buffer<uint32_t> order(n_nodes);
@@ -133,15 +132,11 @@ Tree finish_tree(Draft& draft, std::span<const Sample> samples, const RankedFeat
     const Totals totals = summarise(own, targets, tree, tree.nodes[i]);
     leaf.weight = totals.weight;
     leaf.gain = totals.loss;
-    if (options.keep_drawn_targets) {
-      tree.drawn_targets[i] = draw_target(own, targets, random.uniform() * totals.weight);
-    }
     if (options.keep_row_counts) {
       for (const Sample& sample : own) tree.n_rows[i] += targets.rows(sample);
     }
   }
-  const auto splits = std::span(order).subspan(n_leaves);  // children first
-  for (const uint32_t i : splits) {
+  for (const uint32_t i : std::span(order).subspan(n_leaves)) {  // children first
     DraftNode& node = draft.nodes[i];
     const double left = draft.nodes[node.left].weight, right = draft.nodes[node.left + 1].weight;
     if (options.keep_row_counts)
@@ -158,7 +153,8 @@ Tree finish_tree(Draft& draft, std::span<const Sample> samples, const RankedFeat
     tree.nodes[i].child = node.left - i;
     node.weight = left + right;
   }
-  if (options.keep_drawn_targets) pool_draws(draft, splits, random, tree.drawn_targets);
+  if (options.keep_drawn_targets)
+    tree.drawn_targets = draw_targets(draft, samples, targets, random);
 
   for (const DraftNode& node : draft.nodes) tree.loss += node.gain;
   for (size_t i = 0; i < n_nodes; ++i) {

@@ -3,6 +3,8 @@
 #include <cmath>
 #include <numbers>
 
+#include "core/simd/dispatch.h"
+
 namespace classica::tree {
 namespace {
 
@@ -13,6 +15,7 @@ constexpr double kFullScale = 0x1p50;
 NodeSummer::NodeSummer(const Targets& targets, const TreeOptions& options, double tree_weight)
     : targets_(targets),
       options_(options),
+      kernels_(simd::kernels<CutKernels>()),
       min_leaf_weight_(options.min_weight_share_leaf * tree_weight),
       channels_(targets.width + 2),
       lowest_(targets.width) {
@@ -72,8 +75,7 @@ double NodeSummer::load_weights(size_t begin, size_t end) {
       total += weights[i] = std::max<int64_t>(1, unit) * samples[i].draws;
     }
   } else {
-#pragma GCC unroll 2
-    for (size_t i = begin; i < end; ++i) total += weights[i] = samples[i].draws;
+    total = kernels_.load_draws(samples + begin, end - begin, weights + begin);
   }
   return static_cast<double>(total);
 }
@@ -99,28 +101,26 @@ void NodeSummer::load_classes() {
   }
 }
 
+TargetRange NodeSummer::output_range(size_t output) const {
+  TargetRange range{HUGE_VAL, -HUGE_VAL};
+  for (const Sample& sample : samples_) {
+    const double response = targets_.response(sample, output);
+    range = {std::min(range.low, response), std::max(range.high, response)};
+  }
+  return range;
+}
+
 bool NodeSummer::load_responses() {
   const std::span<const Sample> samples = samples_;
   const size_t n = samples.size(), width = targets_.width;
-  const auto for_outputs = [&](const auto& action) {
-    action(0, [=](size_t i) { return samples[i].target; });
-    for (size_t k = 1; k < width; ++k)
-      action(k, [&](size_t i) { return targets_.response(samples[i], k); });
-  };
-
   double spread = 0;
   bool varies = false;
-  for_outputs([&](size_t k, const auto& response) {
-    double low = response(0), high = low;
-    for (size_t i = 0, j = n - 1; i <= j; ++i, --j) {  // from both ends, to halve the chain
-      const double a = response(i), b = response(j);
-      low = std::min(low, std::min(a, b));
-      high = std::max(high, std::max(a, b));
-    }
+  for (size_t k = 0; k < width; ++k) {
+    const auto [low, high] = k == 0 ? kernels_.target_range(samples.data(), n) : output_range(k);
     lowest_[k] = sums_.by_logs ? 0 : low;
     spread = std::max(spread, high - lowest_[k]);
     varies |= high > low;
-  });
+  }
   if (!varies) return false;
   scale_weights();
   sums_.weight = load_weights(0, n);
@@ -130,17 +130,21 @@ bool NodeSummer::load_responses() {
   const int64_t* weights = weights_.data();
   const bool fractional = targets_.factors != nullptr;
   room_for(responses_, n * width + kOverrun);
-  for_outputs([&](size_t k, const auto& response) {
+  for (size_t k = 0; k < width; ++k) {
     const double low = lowest_[k];
     int64_t *values = &responses_[k * n], total = 0;
-    for (size_t i = 0; i < n; ++i) {
-      const double scaled = (response(i) - low) * scale;
-      total += values[i] = fractional
-                               ? static_cast<int64_t>(scaled * static_cast<double>(weights[i]))
-                               : static_cast<int64_t>(scaled) * weights[i];
+    if (k == 0 && !fractional) {
+      total = kernels_.scale_targets(samples.data(), n, low, scale, values);
+    } else {
+      for (size_t i = 0; i < n; ++i) {
+        const double scaled = (targets_.response(samples[i], k) - low) * scale;
+        total += values[i] = fractional
+                                 ? static_cast<int64_t>(scaled * static_cast<double>(weights[i]))
+                                 : static_cast<int64_t>(scaled) * weights[i];
+      }
     }
     channels_[k] = {values, 0, static_cast<uint32_t>(n), static_cast<double>(total)};
-  });
+  }
   sums_.n_targets = width;
   return true;
 }

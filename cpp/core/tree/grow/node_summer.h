@@ -26,11 +26,13 @@ class NodeSummer {
   void scale_weights();
   double load_weights(size_t begin, size_t end);
   void load_classes();
+  TargetRange output_range(size_t output) const;
   bool load_responses();
   void score_unsplit();
 
   const Targets& targets_;
   const TreeOptions& options_;
+  const CutKernels& kernels_;
   double min_leaf_weight_;
   std::span<const Sample> samples_;
   Buffer<int64_t> weights_, responses_, rows_;

@@ -127,6 +127,17 @@ def test_too_few_distinct_rows_warn():
         cl.KMeans(2, init=[[0, 1], [1, 2]]).fit(X)
 
 
+@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize(
+    ("unit", "cause"), [(1e-200, "small"), (1e200, "large"), (1.7e308, "large")]
+)
+def test_squares_beyond_float64_are_refused(model, unit, cause):
+    X = np.random.default_rng(0).uniform(-1, 1, (300, 9)) * unit
+    for init in ("k-means++", X[:20]):
+        with pytest.raises(ValueError, match=f"too {cause} for float64"):
+            model(20, init=init, tol=0).fit(X)
+
+
 def test_running_out_of_iterations_warns():
     with pytest.warns(ConvergenceWarning, match="max_iter"):
         assert cl.KMeans(max_iter=2).fit(awkward("normal", 2000, 4)).n_iter_ == 2

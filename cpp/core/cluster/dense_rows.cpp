@@ -50,7 +50,7 @@ class Scratch {
             lists + 2 * n,
             lists + 3 * n,
             room_for(listed_rows_, n),
-            room_for(near_rows_, n),
+            room_for(near_rows_, n + 1),
             room_for(scores_, n * kGroup),
             room_for(leads_, n * kWidth),
             room_for(exact_, columns * kGroup)};
@@ -92,6 +92,8 @@ class DenseRows : public KMeansRows {
   void assign(const Context& context, std::span<const double> centres,
               std::span<const double> moves, int32_t* labels) override {
     const size_t k = centres.size() / columns(), stride = round_up(k, kWidth);
+    require(std::all_of(centres.begin(), centres.end(), [](double x) { return std::isfinite(x); }),
+            "The centres are too large for float64. Rescale the columns.");
     const bool uses_bounds = k >= kFewestForBounds && !moves.empty();
     if (uses_bounds && !runners_up_.empty()) group_neighbours(context, k);
     const bool will_group = k >= kFewestForBounds && !is_grouped_;

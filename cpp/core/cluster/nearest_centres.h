@@ -40,10 +40,10 @@ struct CentreScratch {
   int32_t *listed, *far, *near;
   int32_t* queue;  // n + 2 * kQueue
   const Pair** listed_rows;
-  const double** near_rows;
-  int32_t* scores;  // n * kPanelGroup<Pair>
-  float* leads;     // n * kPanelWidth<Pair>
-  double* exact;    // columns * kPanelGroup<Pair>
+  const double** near_rows;  // n + 1
+  int32_t* scores;           // n * kPanelGroup<Pair>
+  float* leads;              // n * kPanelWidth<Pair>
+  double* exact;             // columns * kPanelGroup<Pair>
 };
 
 struct NearestCentreKernels {

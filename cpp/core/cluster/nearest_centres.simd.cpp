@@ -101,6 +101,17 @@ class Labeller {
   }
 
   void label_tile(size_t first, bool keeps_leads) {
+    // Skipped blocks break the streams that the processor would fetch by itself.
+    const size_t ahead = first + 2 * kPanelGroup<Pair>;
+    for (size_t at = ahead; at < ahead + kTile && at < rows_.points.rows; at += 16) {
+      prefetch(rows_.order + at);
+      prefetch(rows_.held + at);
+      prefetch(rows_.half_norms + at);
+      prefetch(rows_.excess + at);
+      const Pair* panel = rows_.panels.data + at / 16 * 16 * rows_.panels.columns;
+      prefetch(panel);
+      prefetch(panel + (rows_.panels.columns - 1) * 16);
+    }
     Ints::register_type best[kTileVectors], limits[kTileVectors];
     for (auto& lanes : best) lanes = Ints(Grid::kNever);
     int32_t* const scores = scratch_.scores;
@@ -250,34 +261,53 @@ class Labeller {
   void settle_together(const T* values, size_t first) {
     constexpr size_t kWidth = kPanelWidth<double>;
     const size_t d = rows_.points.columns;
-    for (size_t i = 0; i < kTile; ++i) {
-      const T* row = values + rows_.order[first + i] * d;
+    for (size_t i = 0; i < kTile; i += Doubles::size) {
       double* to = scratch_.exact + i / kWidth * kWidth * d + i % kWidth;
-      for (size_t j = 0; j < d; ++j) to[j * kWidth] = row[j];
+      for (size_t j = 0; j < d; j += Doubles::size) {
+        Doubles square[Doubles::size];
+        distance::read_columns(values, d, rows_.order + first + i, j, Doubles(0.0), square);
+        CLASSICA_UNROLL
+        for (size_t c = 0; c < Doubles::size; ++c) {
+          if (j + c < d) square[c].store_aligned(to + (j + c) * kWidth);
+        }
+      }
     }
     // The next tile is likely to come here too.
     for (size_t at = first + kTile; at < first + 2 * kTile && at < rows_.points.rows; ++at) {
       fetch_row(at);
     }
     const int32_t anchor = rows_.held[first + kTile / 2];
-    const size_t n_near = list_near_the_tile(anchor < 0 ? labels_[0] : anchor);
-    alignas(64) double least[kTile], places[kTile] = {};
-    for (double& square : least) square = kInfinity;
-    distance::for_each_vector<distance::SquaredDifference>(
-        scratch_.near_rows, n_near, PanelView<double>{scratch_.exact, d}, 0, kTile,
-        [&](size_t place, size_t at, Doubles squares) {
-          const Doubles old = Doubles::load_aligned(least + at);
-          const Doubles number(static_cast<double>(static_cast<int32_t>(place)));
-          xsimd::select(squares < old, number, Doubles::load_aligned(places + at))
-              .store_aligned(places + at);
-          xsimd::min(old, squares).store_aligned(least + at);
-        });
-    for (size_t i = 0; i < kTile; ++i) labels_[i] = scratch_.near[static_cast<int32_t>(places[i])];
+    const int32_t n_near = list_near_the_tile(anchor < 0 ? labels_[0] : anchor);
+    scratch_.near_rows[n_near] = scratch_.near_rows[n_near - 1];
+    for (size_t at = 0; at < kTile; at += 4 * Doubles::size) {
+      Doubles::register_type least[4], places[4];
+      for (int v = 0; v < 4; ++v) {
+        least[v] = Doubles(kInfinity);
+        places[v] = Doubles(0.0);
+      }
+      for (int32_t place = 0; place < n_near; place += 2) {
+        const auto keep_least = [&](int row, const Doubles* squares) {
+          CLASSICA_UNROLL
+          for (int v = 0; v < 4; ++v) {
+            const auto wins = squares[v] < Doubles(least[v]);
+            places[v] = xsimd::select(wins, Doubles(place + row), Doubles(places[v]));
+            least[v] = xsimd::min(Doubles(least[v]), squares[v]);
+          }
+        };
+        distance::tile<distance::SquaredDifference, 2, 4>(
+            scratch_.near_rows + place, PanelView<double>{scratch_.exact, d}, at, keep_least);
+      }
+      alignas(64) double won[4 * Doubles::size];
+      for (int v = 0; v < 4; ++v) Doubles(places[v]).store_aligned(won + v * Doubles::size);
+      for (size_t i = 0; i < 4 * Doubles::size; ++i) {
+        labels_[at + i] = scratch_.near[static_cast<int32_t>(won[i])];
+      }
+    }
   }
 
   // The centres that neither the grid rules out, nor the triangle inequality about any one
   // centre (Phillips 2002), which does best if the tile lies close to it.
-  size_t list_near_the_tile(int32_t anchor) const {
+  int32_t list_near_the_tile(int32_t anchor) const {
     const size_t d = rows_.points.columns;
     const double* hub = centres_.values + anchor * d;
     Doubles farthest(0.0);
@@ -287,8 +317,8 @@ class Labeller {
             for (int v = 0; v < 4; ++v) farthest = xsimd::max(farthest, squares[v]);
           });
     }
-    const double reach = 4.001 * xsimd::reduce_max(farthest);
-    size_t n_near = 0;
+    const double reach = 4.001 * xsimd::reduce_max(farthest) + 0x1p-1000;
+    int32_t n_near = 0;
     for (size_t place = 0; place < n_listed_; ++place) {
       Ints excess(1);
       for (int v = 0; v < kTileVectors; ++v) {

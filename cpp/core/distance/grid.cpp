@@ -59,10 +59,12 @@ GridPoint Grid::place(PointsView points, size_t row, Pair* out) const {
     for (size_t j = 0; j < d; ++j) sum += (offset(j) / largest) * (offset(j) / largest);
     return largest * std::sqrt(sum);
   });
-  // An offset beyond the range of double goes to the origin, with an infinite excess.
-  const bool finite = std::isfinite(length);
-  const double excess = finite ? std::max(length * scale_ - kRadius, 0.0) * (1 + 1e-6) : kInfinity;
-  return {static_cast<int32_t>(round_at(finite ? std::min(scale_, kRadius / length) : 0) / 2),
+  if (!std::isfinite(length)) {  // beyond the range of double
+    std::fill_n(out, pairs(), 0);
+    return {0, std::numeric_limits<float>::infinity()};
+  }
+  const double excess = std::max(length * scale_ - kRadius, 0.0) * (1 + 1e-6);
+  return {static_cast<int32_t>(round_at(std::min(scale_, kRadius / length)) / 2),
           static_cast<float>(excess < 1e38 ? excess : kInfinity)};
 }
 

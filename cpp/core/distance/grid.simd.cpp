@@ -62,11 +62,7 @@ void round_panel(PointsView points, const int32_t* rows, const double* origin, d
         const Batch<double> centre = widened(origin + first + j, size - j);
         for (size_t i = 0; i < kWidth; i += kLanes) {
           Batch<double> square[kLanes];
-          CLASSICA_UNROLL
-          for (size_t r = 0; r < kLanes; ++r) {
-            square[r] = widened(values + rows[i + r] * n + first + j, size - j) - centre;
-          }
-          simd::transpose(square);
+          read_columns(values, n, rows + i, first + j, centre, square);
           CLASSICA_UNROLL
           for (size_t c = 0; c < kLanes; ++c) square[c].store_aligned(&offsets[j + c][i]);
         }

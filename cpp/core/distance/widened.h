@@ -27,6 +27,17 @@ CLASSICA_INLINE Doubles widened(const float* values, size_t count = Doubles::siz
 #endif
 }
 
+// A square of offsets from `origin`, for some rows in the lanes and the columns from `first` on.
+template <class T>
+CLASSICA_INLINE void read_columns(const T* values, size_t columns, const int32_t* rows,
+                                  size_t first, Doubles origin, Doubles (&square)[Doubles::size]) {
+  CLASSICA_UNROLL
+  for (size_t i = 0; i < Doubles::size; ++i) {
+    square[i] = widened(values + rows[i] * columns + first, columns - first) - origin;
+  }
+  simd::transpose(square);
+}
+
 // A squared distance, summed in the order that is quickest.
 template <class T>
 CLASSICA_INLINE double quick_square(const T* row, const double* centre, size_t columns) {

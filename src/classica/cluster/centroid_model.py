@@ -14,7 +14,7 @@ from classica.data.scaling import Scaler
 from classica.data.table import Table
 from classica.errors import warn
 from classica.model import Predictor
-from classica.neighbors.space import as_points
+from classica.neighbors.space import as_points, unit_of
 from classica.rules import NON_NEGATIVE, SEQUENCE, integer, one_of
 from classica.runtime.seeds import RandomState, seed_from
 
@@ -67,6 +67,10 @@ class _CentroidModel(
             raise ValueError(
                 f"n_clusters={self.n_clusters} is more than the rows (n_samples={n_rows}). Ask "
                 "for fewer clusters."
+            )
+        if not isinstance(table.data, list) and unit_of(table.data, 2) < 1e-140:
+            raise ValueError(
+                "The squared distances are too small for float64. Rescale the columns."
             )
         self._scaler_ = Scaler.learn(table.matrix(), table.weights) if self.standardize else None
         return table

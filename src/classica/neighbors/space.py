@@ -72,7 +72,7 @@ class Space:
                 raise ValueError(f"standardize=True has no meaning for {kind}. Set it to False.")
             space.scaler = Scaler.learn(matrix, weights)
         elif metric not in ("precomputed", "haversine"):
-            space.unit = _unit_of(matrix, space.p)
+            space.unit = unit_of(matrix, space.p)
         return space
 
     @property
@@ -116,7 +116,8 @@ class Space:
         real(0, ends="()").check("unit", self.unit)
 
 
-def _unit_of(matrix: Any, p: float) -> float:
+def unit_of(matrix: Any, p: float) -> float:
+    """1, or the size of a typical row if its power `p` is near the limits of float64."""
     values = matrix.data if sparse.issparse(matrix) else matrix
     sample = np.abs(values[:: len(values) // 64 + 1])
     sizes = sample if sample.ndim == 1 else sample.max(axis=1)

@@ -84,7 +84,7 @@ class DenseRows : public KMeansRows {
     size_ = points.rows;
     origin_.assign(grid_.origin(), grid_.origin() + points.columns);
     for (size_t row = 0; row < size_; ++row) {
-      if (placed_.excess[row] > 1e3F * float{Grid::kRadius}) remote_.push_back(row);
+      if (placed_.excess[row] > 1e5F * float{Grid::kRadius}) remote_.push_back(row);
     }
     may_have_remote_rows_ = !remote_.empty();
   }

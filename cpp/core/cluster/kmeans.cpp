@@ -19,11 +19,14 @@ double weighted_sum(std::span<const double> values, std::span<const double> weig
   return total;
 }
 
-// Gives each empty cluster the row that is farthest from its centre. Returns whether any row moved.
+// Gives each empty cluster the row that is farthest from its centre, in the sums only: the next
+// assignment goes on from the labels that it gave. Returns whether any row moved.
 bool refill(const Context& context, const KMeansRows& rows, std::span<const double> weights,
-            std::span<const double> centres, std::vector<int64_t> counts, int32_t* labels) {
-  if (std::find(counts.begin(), counts.end(), 0) == counts.end()) return false;
-  const Buffer<double> residuals = rows.residuals(context, centres, labels);
+            const KMeansFit& fit, ClusterSums& sums) {
+  const std::span<const double> centres = fit.centres;
+  std::vector<int64_t> counts = sums.counts();
+  Buffer<int32_t> labels = fit.assignment.labels;
+  const Buffer<double> residuals = rows.residuals(context, centres, labels.data());
   // A centre that is the mean of equal rows may miss them by its rounding.
   std::vector<double> rounding(counts.size(), 0.0);
   for (size_t at = 0; at < centres.size(); ++at) {
@@ -49,7 +52,7 @@ bool refill(const Context& context, const KMeansRows& rows, std::span<const doub
     ++counts[c];
     last = most;
   }
-  return last < kInfinity;
+  return sums.update(context, labels.data());
 }
 
 KMeansFit lloyd(const Context& context, KMeansRows& rows, std::span<const double> weights,
@@ -69,9 +72,8 @@ KMeansFit lloyd(const Context& context, KMeansRows& rows, std::span<const double
     if (fit.iterations == options.max_iter || (has_settled && is_full)) break;
     ++fit.iterations;
     context.advance();
-    const bool has_refilled = refill(context, rows, weights, fit.centres, counts, labels);
+    const bool has_refilled = !is_full && refill(context, rows, weights, fit, sums);
     if (!has_changed && !has_refilled) break;
-    if (has_refilled) sums.update(context, labels);
 
     std::vector<double> moved = sums.means(context, fit.centres).centres;
     moves.resize(options.k);
@@ -83,7 +85,7 @@ KMeansFit lloyd(const Context& context, KMeansRows& rows, std::span<const double
     }
     fit.centres.swap(moved);
     has_settled = total <= tolerance;
-    if (has_refilled || !options.skips_rows) moves.clear();
+    if (!options.skips_rows) moves.clear();
   }
   fit.assignment.inertia = weighted_sum(rows.residuals(context, fit.centres, labels), weights);
   return fit;

@@ -38,9 +38,12 @@ Grid::Grid(PointsView points)
     }
     for (size_t j = 0; j < d; ++j) origin_[j] += std::isfinite(sum[j]) ? sum[j] / count : 0;
   }
-  const double bulk = 8 * std::sqrt(quantile(squares, 0.95));
-  const double all = 1.3 * std::sqrt(quantile(squares, 1));
-  const double radius = bulk > 0 ? std::min(bulk, all) : all;
+  // The ball takes in all of a light tail, but a heavy one must leave the bulk enough steps.
+  const auto length = [&](double share) { return std::sqrt(quantile(squares, share)); };
+  double radius = 1.3 * length(1);
+  for (const double most : {8 * length(0.95), std::max(64 * length(0.5), 4 * length(0.8))}) {
+    if (most > 0) radius = std::min(radius, most);
+  }
   scale_ = std::isnormal(kRadius / radius) ? kRadius / radius : 1;
 }
 

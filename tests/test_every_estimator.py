@@ -3,27 +3,16 @@
 import pickle
 
 import numpy as np
-import pandas as pd
 import pytest
-from sklearn.base import is_classifier
 from sklearn.utils.estimator_checks import check_estimator
 
 import classica as cl
 from classica.rules import COMMON_RULES
 from tests.estimators import EXPECTED_FAILURES, estimator_names, quick
+from tests.saved_models import fit_on_frame
 from tests.smoke import output
 
 pytestmark = pytest.mark.parametrize("name", estimator_names())
-
-
-def fit_on_frame(model):
-    rng = np.random.default_rng(0)
-    X = pd.DataFrame(rng.random((120, 2)), columns=["size", "age"])
-    X["colour"] = rng.choice(["red", "green", "blue"], 120)
-    y = 2 + X["size"] + (X["colour"] == "red") + rng.random(120)
-    return model.fit(
-        X, np.where(y + rng.normal(size=120) > 3.3, "yes", "no") if is_classifier(model) else y
-    ), X
 
 
 @pytest.mark.filterwarnings("ignore")

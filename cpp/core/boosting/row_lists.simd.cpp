@@ -5,6 +5,7 @@
 namespace classica::boosting {
 namespace {
 
+#if CLASSICA_AVX512 || CLASSICA_AVX2
 // A loop that only gathers runs much faster than one that also decides.
 constexpr size_t kRun = 512;
 
@@ -17,7 +18,6 @@ inline void gather(const uint8_t* __restrict bins, const uint16_t* __restrict pl
   }
 }
 
-#if CLASSICA_AVX512 || CLASSICA_AVX2
 
 // A bit for each of 32 bins: whether it is in the set.
 inline uint32_t members(const uint8_t* bins, const BinSet& set) {

@@ -45,12 +45,14 @@ class Scratch {
   CentreScratch sized(size_t k, size_t columns) {
     const size_t n = round_up(k, kWidth);
     int32_t* lists = room_for(lists_, 4 * n + 2 * CentreScratch::kQueue);
+    listed_rows_.resize(n);
+    near_rows_.resize(n + 1);
     return {lists,
             lists + n,
             lists + 2 * n,
             lists + 3 * n,
-            room_for(listed_rows_, n),
-            room_for(near_rows_, n + 1),
+            listed_rows_.data(),
+            near_rows_.data(),
             room_for(scores_, n * kGroup),
             room_for(leads_, n * kWidth),
             room_for(exact_, columns * kGroup)};
@@ -58,8 +60,8 @@ class Scratch {
 
  private:
   Buffer<int32_t> lists_, scores_;
-  Buffer<const Pair*> listed_rows_;
-  Buffer<const double*> near_rows_;
+  std::vector<const Pair*> listed_rows_;
+  std::vector<const double*> near_rows_;
   Buffer<float> leads_;
   Buffer<double> exact_;
 };

@@ -3,11 +3,15 @@
 #include <array>
 #include <numeric>
 
+#include "core/cluster/kmeans.h"
 #include "core/distance/metric.h"
 #include "core/runtime/errors.h"
 
 namespace classica::cluster {
 namespace {
+
+// With few centres one bad choice costs much, and another attempt little.
+constexpr size_t kAttempts = 3, kMostForAttempts = 24;
 
 struct WeightedRows {
   std::vector<int32_t> rows;
@@ -237,10 +241,28 @@ std::vector<double> spread_centres(const Context& context, KMeansRows& rows,
     points.rows.push_back(static_cast<int32_t>(row));
     points.weights.push_back(weights.empty() ? 1 : weights[row]);
   }
-  Seeder seeder(context, rows, std::move(points), random);
-  seeder.grow(k);
-  seeder.swap_centres(k / 2 + 8);
-  return seeder.centres(rows);
+  const auto seed = [&] {
+    Seeder seeder(context, rows, points, random);
+    seeder.grow(k);
+    seeder.swap_centres(k / 2 + 8);
+    return seeder.centres(rows);
+  };
+  if (k == 1 || k > kMostForAttempts || rows.size() <= 2 * count) return seed();
+
+  const std::unique_ptr<KMeansRows> sample = rows.take(context, points.rows);
+  const Context quiet(1, [&](int64_t) { context.checkpoint(); });  // no part of the progress
+  std::vector<double> best;
+  double least = kInfinity;
+  for (size_t attempt = 0; attempt < kAttempts; ++attempt) {
+    const std::vector<double> start = seed();
+    const KMeansOptions options{
+        .k = k, .start = Start::kGiven, .given = start, .max_iter = 15, .tol = 0};
+    std::vector<double> centres = fit_kmeans(quiet, *sample, points.weights, options).centres;
+    const double inertia = assign(context, rows, weights, centres).inertia;
+    if (inertia < least) best.swap(centres);
+    least = std::min(least, inertia);
+  }
+  return best;
 }
 
 }  // namespace classica::cluster

@@ -30,7 +30,8 @@ std::vector<double> random_centres(const KMeansRows& rows, std::span<const doubl
 
 // Greedy k-means++ (Arthur and Vassilvitskii 2007), then swaps that lower the cost (Lattanzi and
 // Sohler 2019). Among many rows both work on a coreset (Bachem, Lucic and Krause 2017), which holds
-// small, far clusters that a uniform sample would miss.
+// small, far clusters that a uniform sample would miss. For few centres, several starts take
+// Lloyd's steps on the coreset, and the best on all the rows is kept.
 std::vector<double> spread_centres(const Context& context, KMeansRows& rows,
                                    std::span<const double> weights, size_t k, Random& random);
 

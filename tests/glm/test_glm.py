@@ -173,6 +173,17 @@ def test_without_an_intercept_each_level_has_its_mean():
     assert_six_digits(1 / model.coef_, DATA.groupby("group").cost.mean())
 
 
+@pytest.mark.parametrize("rare", [0, 1])
+@pytest.mark.parametrize("family", ["binomial", "poisson"])
+def test_a_rare_level_with_a_high_rate_is_not_overshot(family, rare):
+    """Newton's first step for it is in the thousands, and the gain elsewhere would pay for that."""
+    level = np.array([rare, rare, 1 - rare, 1 - rare, 2, 2])
+    y, weights = np.array([0, 1, 0, 1, 0, 1]), np.array([2, 2, 1e10, 1e6, 1e10, 2e6])
+    frame = pd.DataFrame({"level": pd.Categorical(level)})
+    model = cl.GLM(family).fit(frame, y, weights)
+    np.testing.assert_allclose(model.predict(frame[::2]), [0.5, 1e-4, 2e-4], rtol=1e-3)
+
+
 def test_an_unfinished_fit_says_so():
     with pytest.warns(ConvergenceWarning):
         model = cl.GLM("poisson", max_iter=1).fit(X, DATA["count"])

@@ -110,6 +110,12 @@ Doubles y_log_ratio(Doubles y, Doubles mean) {
   return y * log_of(xsimd::select(y > 0.0, y / mean, Doubles(1.0)));
 }
 
+// In this form, as in the negative binomial's, the rounding error shrinks with the residual.
+Doubles poisson_deviance(Doubles y, Doubles mean) {
+  const Doubles ratio = y / mean;
+  return 2.0 * mean * (x_log_x(ratio) - (ratio - 1.0));
+}
+
 [[gnu::noinline]] Spread tweedie(double power, Doubles y, Doubles mean, Doubles log_mean) {
   const double one = 1 - power, two = 2 - power;
   const Doubles lower = exp_of(one * log_mean);
@@ -125,11 +131,8 @@ Spread spread_of(const Family& family, Doubles y, Doubles eta, const Mean& at) {
     case Distribution::kBinomial:
       return {mean * at.rest, at.rest - mean,
               2.0 * (y_log_ratio(y, mean) + y_log_ratio(1.0 - y, at.rest))};
-    case Distribution::kPoisson: {
-      // In these forms, the rounding error shrinks with the residual, however large y is.
-      const Doubles ratio = y / mean;
-      return {mean, 1.0, 2.0 * mean * (x_log_x(ratio) - (ratio - 1.0))};
-    }
+    case Distribution::kPoisson:
+      return {mean, 1.0, poisson_deviance(y, mean)};
     case Distribution::kNegativeBinomial: {
       const double shape = family.parameter;
       const Doubles scale = 1.0 / (mean + shape), excess = mean * (1 / shape);
@@ -166,10 +169,19 @@ Spread spread_of(const Family& family, Doubles y, Doubles eta, const Mean& at) {
   return {mean.value, residual, mean.slope, gain, deviance, surprise};
 }
 
+// The commonest GLM, without the general case's branches and divisions.
+Point poisson_log(Doubles y, Doubles eta) {
+  const Doubles mean = exp_of(eta) + 1e-300;
+  return {mean, y - mean, mean, 1.0, poisson_deviance(y, mean)};
+}
+
 Point point_of(const Family& family, Doubles y, Doubles eta) {
   if (family.link == Link::kLogit) return logistic(y, eta);
   if (family.link == Link::kIdentity && family.distribution == Distribution::kGaussian) {
     return {eta, y - eta, 1.0, 1.0, (y - eta) * (y - eta)};
+  }
+  if (family.link == Link::kLog && family.distribution == Distribution::kPoisson) {
+    return poisson_log(y, eta);
   }
   return any_point(family, y, eta);
 }

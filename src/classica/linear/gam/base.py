@@ -28,7 +28,7 @@ from classica.linear.inference.summary import Summary, TermTests
 from classica.linear.inference.wald import critical_value
 from classica.linear.matrix.factor import MOST_GRAM_COLUMNS
 from classica.linear.matrix.terms import Term, located
-from classica.linear.solvers.likelihood import Family, Likelihood
+from classica.linear.solvers.likelihood import GAUSSIAN, Family, Likelihood
 from classica.rules import NONE, integer, one_of, real
 from classica.runtime.threads import serial_blas
 
@@ -126,7 +126,12 @@ class _AdditiveModel(_InferredModel):
             n = counts.rows if counts.fractional else counts.weight
             penalties = self.layout_.penalties(self.schema_)
             tuner = Smoothing(
-                penalties, n, self._has_dispersion, self.method.lower(), design.context
+                penalties,
+                n,
+                self._has_dispersion,
+                family == GAUSSIAN,
+                self.method.lower(),
+                design.context,
             )
             solver.tuner = tuner
             solution = solver.solve()

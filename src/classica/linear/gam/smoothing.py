@@ -20,7 +20,8 @@ _LONGEST_STEP = 5.0
 _MOST_STEPS = 60
 # A strength stops where its penalty is this many times the information, or this many times less.
 _RANGE = np.log(1e7)
-# After this many IRLS steps, a strength moves this far at most in each.
+_NEAR = 0.02  # of the penalised deviance
+# After this many choices, a strength moves this far at most in each.
 _FREE_CALLS, _LATER_REACH = 3, 2.0
 
 
@@ -118,16 +119,17 @@ class _WorkingModel:
         return (misfit.log(self.floor) + left.log(0).times(-2)).times(self.n / 2)
 
 
+@dataclass
 class Smoothing:
     """The tuner of a GAM's fit. `penalty` is the diagonal that it chose last."""
 
-    def __init__(
-        self, penalties: np.ndarray, n: float, has_dispersion: bool, method: str, context: Context
-    ) -> None:
-        self.penalties, self.n, self.has_dispersion = penalties, n, has_dispersion
-        self.method, self.context = method, context
-        self.penalty = np.zeros(penalties.shape[1])
-        self._fixed: Penalty | None = None
+    penalties: np.ndarray  # the diagonal of each
+    n: float
+    has_dispersion: bool
+    is_linear: bool  # whether the working model is the model itself
+    method: str
+    context: Context
+    _fixed: Penalty | None = None
 
     def __call__(self, fixed: Penalty, coefs: np.ndarray, statistics: Statistics) -> Penalty:
         gram = statistics.information
@@ -136,6 +138,8 @@ class Smoothing:
         if fixed is not self._fixed:
             self._fixed = fixed
             self._begin(gram, ridge, statistics.pearson)
+        if not self.is_linear and not self._is_near_optimum(coefs, statistics):
+            return Penalty(self.penalty)
         kept = self._kept
         model = _WorkingModel(
             gram if len(kept) == len(gram) else gram[kept[:, None], kept],
@@ -155,13 +159,21 @@ class Smoothing:
         self.penalty = np.exp(self._logs) @ self.penalties + ridge
         return Penalty(self.penalty)
 
+    def _is_near_optimum(self, coefs: np.ndarray, statistics: Statistics) -> bool:
+        """Far from it, the working model says little, and the step control needs a fixed goal."""
+        assert statistics.information is not None
+        hessian = Penalty(self.penalty).added_to(statistics.information)
+        descent = statistics.score - self.penalty * coefs
+        gain = descent @ Factor.of(hessian, self.context, self._kept).solve(descent)
+        return bool(gain <= _NEAR * (statistics.deviance + self.penalty @ coefs**2))
+
     def _limit_reach(self, move: np.ndarray) -> None:
         """The working model follows the strengths, which can make them swing back and forth."""
         self._calls += 1
         if self._calls >= _FREE_CALLS:
             swing = np.maximum(np.abs(move), np.abs(self._move))
-            reach = np.where(move * self._move < 0, swing / 2, 1.2 * self._reach)
-            self._reach = np.minimum(reach, _LATER_REACH)
+            reach = np.where(move * self._move < 0, swing / 2, 1.5 * self._reach)
+            self._reach = np.clip(reach, _LATER_REACH * 0.8**self._calls, _LATER_REACH)
         self._move = move
 
     def restart(self) -> None:
@@ -179,8 +191,8 @@ class Smoothing:
         self._logs = np.sum(ratios, axis=1, where=present) / present.sum(axis=1)
         self._low = np.min(ratios, axis=1, where=present, initial=np.inf) - _RANGE
         self._high = np.max(ratios, axis=1, where=present, initial=-np.inf) + _RANGE
-        penalty = Penalty(np.exp(self._logs) @ self.penalties + ridge)
-        self._kept = Factor.of(penalty.added_to(gram), self.context).kept
+        self.penalty = np.exp(self._logs) @ self.penalties + ridge
+        self._kept = Factor.of(Penalty(self.penalty).added_to(gram), self.context).kept
         self._floor = 1e-24 * squares + 1e-300
         self.restart()
 

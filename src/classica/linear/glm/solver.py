@@ -62,6 +62,7 @@ class GeneralisedSolver:
     separation: np.ndarray | None = None  # a direction in which the likelihood rises for ever
     shape_error: float = np.nan  # the standard error of an estimated shape; infinite at its limit
     null_deviance: float = np.nan
+    _roughness: float = 0.0  # a tolerance that will do while the shape is still moving
     _information: np.ndarray | None = None  # of the last pass
 
     def __post_init__(self) -> None:
@@ -172,7 +173,8 @@ class GeneralisedSolver:
         least, most = self.passes.margins(family, direction)
         # In the thin tails of these links, Newton's steps are shorter.
         scale = 10 if family.link in ("probit", "cloglog") else 1
-        return (0 if -1e-5 * most < least < 0 else scale * least), scale * most
+        slack = 3e-3 if self.tuner else 1e-5  # they also follow the penalty
+        return (0 if -slack * most < least < 0 else scale * least), scale * most
 
     def _irls(
         self, family: Family, start: np.ndarray, stop: SeparationWatch | None = None
@@ -232,7 +234,7 @@ class GeneralisedSolver:
             self.context,
             max_iter=max_iter,
             free=free,
-            tol=self.tol or INFERENCE_TOLERANCE,
+            tol=max(self.tol or INFERENCE_TOLERANCE, self._roughness),
             stop=stop,
             retune=retune if self.tuner else None,
         )
@@ -253,7 +255,7 @@ class GeneralisedSolver:
 
     def _with_shape(self) -> Solution:
         """Alternates a fit with a Newton step in log(shape); the two are nearly orthogonal."""
-        poisson = Family("poisson", self.family.link)
+        poisson, self._roughness = Family("poisson", self.family.link), 1e-3
         solution = self._fit(poisson, self._start(poisson))
         weight, mean = self._sums[0], self._sums[1] / self._sums[0]
         largest = LARGEST_SHAPE * max(mean, 1)
@@ -268,15 +270,17 @@ class GeneralisedSolver:
             first, second = self.passes.shape_slopes(self.family, solution.coefs)
             slope = theta * first + (self._volume_slope(solution) if self.tuner else 0)
             curvature = -theta * (theta * second + first)
-            if theta >= largest and slope > 0:
-                self.shape_error, settled = np.inf, True
-                break
-            if settled := bool(slope**2 <= (1e-6 if self.tuner else 1e-14) * curvature):
-                self.shape_error = float(1 / np.sqrt(-second))
-                break
+            is_poisson = theta >= largest and slope > 0
+            if is_poisson or slope**2 <= (1e-5 if self.tuner else 1e-14) * curvature:
+                if settled := self._roughness <= (self.tol or INFERENCE_TOLERANCE):
+                    self.shape_error = np.inf if is_poisson else float(1 / np.sqrt(-second))
+                    break
+                self._roughness = 0
+                continue
             reach /= 2 if slope * last < 0 else 1
             last = slope / max(curvature, abs(slope) / reach)
             theta = min(theta * np.exp(last), largest)
+            self._roughness = min(self._roughness, 1e-3 * last**2)
         return replace(solution, n_iter=n_iter, converged=solution.converged and settled)
 
     def _volume_slope(self, solution: Solution) -> float:

@@ -16,6 +16,9 @@ from classica.linear.solvers.penalty import Penalty, Solution, require_finite
 INFERENCE_TOLERANCE = 1e-14
 _ROUNDING = 1e-13
 _MOST_HALVINGS = 50
+_DAMPING = 1e-10
+# A step that leaves a column less than this share of its information has gone far too far.
+_COLLAPSE = 1e-4
 
 
 @dataclass
@@ -61,7 +64,11 @@ def irls(
             step = hessian.solve(descent, context)
         elif penalty.l1 is None:
             factor = Factor.of(hessian := penalty.added_to(information), context, free)
-            free = factor.kept if n_iter == 1 else free
+            free = factor.kept if n_iter == 1 or free is None else free
+            if factor.rank < len(free):
+                # Some rows have lost their weight, and their columns must still be able to move.
+                damped = hessian + np.diag(_DAMPING * hessian.diagonal())
+                factor = Factor.of(damped, context, free)
             step = factor.solve(descent)
         else:
             hessian = penalty.added_to(information)
@@ -74,7 +81,8 @@ def irls(
         size = hessian.diagonal() @ coefs**2
         if decrement <= tol * abs(objective) + _ROUNDING**2 * size:
             return Solution(coefs + step, statistics, n_iter, True, factor)
-        accepted = _search(measure, penalty, Iterate(coefs, objective, step, decrement), size)
+        at = Iterate(coefs, objective, step, decrement)
+        accepted = _search(measure, penalty, at, size, information.diagonal())
         if accepted is None:
             break
         coefs, statistics, objective = accepted
@@ -82,12 +90,14 @@ def irls(
 
 
 def _search(
-    measure: Measure, penalty: Penalty, at: Iterate, size: float
+    measure: Measure, penalty: Penalty, at: Iterate, size: float, diagonal: np.ndarray
 ) -> tuple[np.ndarray, Statistics, float] | None:
     """The first of the step, half of it, and so on, that passes Armijo's test."""
     noise = _ROUNDING * (abs(at.objective) + np.sqrt(abs(at.objective) * size))
+    # No step can gain more than the whole objective, whatever a flat likelihood promises.
+    plausible = min(1, 8 * abs(at.objective) / at.decrement) if at.decrement > 0 else 1
     for halvings in range(_MOST_HALVINGS):
-        length = 0.5**halvings
+        length = 0.5**halvings * (plausible if halvings else 1)
         coefs = at.coefs + length * at.step
         statistics = measure(coefs, halvings == 0)
         objective = penalty.objective(coefs, statistics)
@@ -99,7 +109,9 @@ def _search(
         )
         if has_levelled or objective <= at.objective - 1e-4 * length * at.decrement + noise:
             statistics = statistics if halvings == 0 else measure(coefs, True)
-            if np.isfinite(statistics.score).all():
+            assert statistics.information is not None
+            has_collapsed = (statistics.information.diagonal() < _COLLAPSE * diagonal).any()
+            if np.isfinite(statistics.score).all() and not has_collapsed:
                 return coefs, statistics, objective
     return None
 

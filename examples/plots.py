@@ -17,11 +17,11 @@ import classica as cl
 @contextmanager
 def sheet(name: str, rows: int, columns: int = 2, height: float = 3.4) -> Iterator[np.ndarray]:
     """Axes to draw on, which are then saved in few colours."""
-    figure = plt.figure(figsize=(12, height * rows), layout="constrained")
+    figure = plt.figure(figsize=(12, height * rows), dpi=75, layout="constrained")
     parts = np.ravel(figure.subfigures(rows, columns, wspace=0.03, hspace=0.03))
     yield np.array([part.add_subplot() for part in parts])
     Path("plots").mkdir(exist_ok=True)
-    figure.savefig(drawn := io.BytesIO(), dpi=75)
+    figure.savefig(drawn := io.BytesIO())
     Image.open(drawn).convert("RGB").quantize(128, Image.Quantize.FASTOCTREE).save(
         f"plots/{name}.png", optimize=True
     )

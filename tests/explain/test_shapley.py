@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -109,6 +111,17 @@ def test_a_sampled_background_is_in_the_error():
     ]
     spread = np.std([run.values for run in runs], axis=0)
     assert_allclose(np.mean([run.std_error for run in runs], axis=0), spread, rtol=0.5)
+
+
+def test_wide_rows_are_sampled_in_bounded_memory():
+    rows = np.random.default_rng(0).random((30, 3000))
+    model = cl.KNeighborsRegressor(1).fit(rows[:2], [0, 1])
+    tracemalloc.start()
+    why = cl.explain.shap_values(model, rows[:1], background=rows[1:3], n_samples=2)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 80e6  # one sample's rows take 144 MB
+    assert_allclose(why.base_values + why.values.sum(axis=1), [0], atol=1e-12)
 
 
 def test_the_result_prints_selects_and_converts():

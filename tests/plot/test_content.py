@@ -86,7 +86,9 @@ def test_each_term_of_a_gam_has_a_panel():
     )
     assert [label.get_text() for label in panels["town"].get_xticklabels()] == list("abcde")
     surface = model.term_curve("built")
-    assert_array_equal(panels[surface.term].collections[0].get_array(), surface.effect.T)
+    cells = panels[surface.term].collections[0].get_array()
+    assert 0.2 < cells.mask.mean() < 0.5  # no row lies between the whole numbers of rooms
+    assert_array_equal(cells.compressed(), surface.effect.T[~cells.mask])
 
 
 def test_the_lasso_path_passes_through_the_model():

@@ -148,12 +148,18 @@ void sweep_rows(const Context& context, const tree::Ensemble& ensemble, const Fe
                     Tasks::kMostCopiedValues);
   sweep(context, ensemble, features, grid, tasks,
         [&](const Tasks::Task& task, size_t t, const Node& leaf, Members rows, Members points) {
+          const auto [first, last] = std::ranges::minmax(points);
+          const bool is_run = n_outputs == 1 && last - first + 1 == points.size();
           for (size_t part = 0; part < width; ++part) {
             const double value = tree::leaf_output(ensemble.trees()[t], leaf, width, part);
             if (value == 0) continue;
             for (const uint32_t row : rows) {
               double* sums = out + (task.begin + row) * row_size + ensemble.first_output(t) + part;
-              for (const uint32_t point : points) sums[point * n_outputs] += value;
+              if (is_run) {
+                for (double& sum : std::span(sums + first, points.size())) sum += value;
+              } else {
+                for (const uint32_t point : points) sums[point * n_outputs] += value;
+              }
             }
           }
         });

@@ -9,10 +9,10 @@ from itertools import combinations
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
+from classica.data.scaling import column_moments
 from classica.data.table import Table
-from classica.explain.features import chunks, sample_rows, with_columns
+from classica.explain.features import cells_of, chunks, sample_rows, with_columns
 from classica.explain.outputs import Output
 from classica.linear.matrix.expressions import Expression
 
@@ -49,26 +49,16 @@ def additive_values(
 
 def _linear_values(model: Any, table: Table, background: Table) -> np.ndarray:
     schema, coefs = table.schema, np.atleast_2d(model.coef_).T
+    values = np.empty((table.n_rows, schema.n_columns, coefs.shape[1]))
+    if not schema.levels:
+        means = column_moments(background.matrix(), None)[0]
+        for rows in chunks(table.n_rows, schema.n_columns):
+            np.multiply((cells_of(table.take(rows)) - means)[..., None], coefs, out=values[rows])
+        return values
     sources = schema.encoded_sources()
-    if hasattr(model, "layout_") and schema.levels:
+    if hasattr(model, "layout_"):
         widths = [len(term.columns) for term in model.layout_.terms(schema)]
         sources = np.repeat(np.arange(schema.n_columns), widths)
-    values = np.empty((table.n_rows, schema.n_columns, coefs.shape[1]))
-    if (
-        not isinstance(table.data, list)
-        and not isinstance(background.data, list)
-        and not schema.levels
-    ):
-        means = np.ravel(
-            background.data.astype(np.float64).mean(axis=0)
-            if background.is_sparse
-            else background.data.mean(axis=0, dtype=np.float64)
-        )
-        for rows in chunks(table.n_rows, schema.n_columns):
-            block = table.data[rows]
-            centred = (block.toarray() if sparse.issparse(block) else block) - means
-            np.multiply(centred[..., None], coefs, out=values[rows])
-        return values
     for j in range(schema.n_columns):
         own = coefs[slice(*np.searchsorted(sources, [j, j + 1]))]
         column, others = table.column(j), background.column(j)

@@ -84,33 +84,31 @@ class Feature:
         """
         values = self.read(table)
         present = values[~np.isnan(values)]
-        grid = (
-            np.unique(present) if self.levels is None else np.arange(len(self.levels), dtype=float)
-        )
+        grid = np.arange(len(self.levels), dtype=float) if self.levels else np.unique(present)
         if self.levels is None and len(grid) > size:
             low, high = np.quantile(present, percentiles)
-            spaced = (
-                np.linspace(low, high, size) if low < high else np.linspace(*grid[[0, -1]], size)
-            )
+            if low == high:  # nearly all the rows have one value
+                low, high = grid[0], grid[-1]
+            spaced = np.linspace(low, high, size)
             grid = np.unique(np.rint(spaced) if (grid == np.rint(grid)).all() else spaced)
         return grid if len(present) == len(values) else np.append(grid, np.nan)
 
-    def typical(self, table: Table) -> float:
-        """The commonest level, or a median that is one of the values."""
-        values = self.read(table)
-        values = values[~np.isnan(values)]
-        if not len(values):
-            return np.nan
-        if self.levels is not None:
-            return float(np.bincount(values.astype(np.intp)).argmax())
-        return float(np.quantile(values, 0.5, method="lower"))
+
+def typical_value(values: np.ndarray, are_codes: bool = False) -> float:
+    """The commonest level, or a median that is one of the values."""
+    values = values[~np.isnan(values)]
+    if not len(values):
+        return np.nan
+    if are_codes:
+        return float(np.bincount(values.astype(np.intp)).argmax())
+    return float(np.quantile(values, 0.5, method="lower"))
 
 
 def cells_of(table: Table) -> np.ndarray:
     """The table as a new float64 array, with codes for levels."""
     if isinstance(table.data, list):
         return np.array(table.data, np.float64).T
-    return np.array(table.data.toarray() if table.is_sparse else table.data, np.float64, order="F")
+    return np.array(table.data.toarray() if table.is_sparse else table.data, np.float64)
 
 
 def with_columns(table: Table, columns: Mapping[int, np.ndarray]) -> Table:
@@ -130,15 +128,22 @@ def with_columns(table: Table, columns: Mapping[int, np.ndarray]) -> Table:
     )
 
 
-def typical_rows(table: Table, columns: Mapping[int, np.ndarray]) -> Table:
-    """Rows with the given values in some columns, and the table's typical value in each other."""
-    schema, n_rows = table.schema, len(next(iter(columns.values())))
-    data = [
-        columns[j] if j in columns else np.full(n_rows, Feature.at(schema, j).typical(table))
-        for j in range(schema.n_columns)
-    ]
-    aside = {label: np.full(n_rows, np.median(values)) for label, values in table.aside.items()}
-    return Table(data, n_rows, schema, None, aside)
+def typical_row(table: Table) -> Table:
+    """One row, with each column's typical value."""
+    schema = table.schema
+    row, columns = np.zeros((1, schema.n_columns)), np.arange(schema.n_columns)
+    if table.is_sparse:  # the median of any other column is 0
+        columns = np.flatnonzero(2 * np.bincount(table.data.indices) >= table.n_rows)
+    for j in columns.tolist():
+        row[0, j] = typical_value(table.column(j), j in schema.levels)
+    aside = {label: np.array([typical_value(values)]) for label, values in table.aside.items()}
+    return Table(row, 1, schema, None, aside)
+
+
+def variations(row: Table, columns: Mapping[int, np.ndarray]) -> Table:
+    """Copies of one row, with the given values in some columns."""
+    n_copies = len(next(iter(columns.values())))
+    return with_columns(row.take(np.zeros(n_copies, np.intp)), columns)
 
 
 def sample_rows(n_rows: int, most: int, seed: int = 0) -> np.ndarray:

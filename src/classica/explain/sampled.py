@@ -63,11 +63,10 @@ def _credits(
     both = np.stack([ranks, width - 1 - ranks], axis=1)  # samples x orderings x columns
     walks = np.empty((table.n_rows, n_samples, 2, width + 1, ends[0].shape[1]))
     walks[:, :, :, 0], walks[:, :, :, -1] = ends[0][:, None], ends[1][:, None, None]
-    if width > 1:
-        changed = both[:, :, None, :] < np.arange(1, width)[:, None]
-        mixed = np.where(changed, cells[1][:, None, None, None], cells[0][:, None, None]).reshape(
-            -1, width
-        )
-        outputs = output(Table(mixed, len(mixed), table.schema))
-        walks[:, :, :, 1:-1] = outputs.reshape(*walks.shape[:3], width - 1, -1)
+    others, own = cells[0][:, None, None], cells[1][:, None, None, None]
+    for steps in chunks(width - 1, 2 * table.n_rows * n_samples * width):
+        is_changed = both[:, :, None, :] <= np.r_[steps][:, None]
+        mixed = np.where(is_changed, own, others).reshape(-1, width)
+        reached = walks[:, :, :, 1:][:, :, :, steps]
+        reached[:] = output(Table(mixed, len(mixed), table.schema)).reshape(reached.shape)
     return np.take_along_axis(np.diff(walks, axis=3), both[None, ..., None], axis=3).mean(axis=2)

@@ -65,14 +65,14 @@ class ShapValues(_Table):
         import shap
 
         schema, cells = self.table.schema, cells_of(self.table)
-        shown = cells.astype(object)
+        shown = cells.astype(object) if schema.levels or schema.times else cells
         for j in (*schema.levels, *schema.times):
-            shown[:, j] = [Feature.at(schema, j).describe(value) for value in cells[:, j]]
+            shown[:, j] = [*map(Feature.at(schema, j).describe, cells[:, j])]
         return shap.Explanation(
             self.values,
             self.base_values,
             data=cells,
-            display_data=shown if schema.levels or schema.times else None,
+            display_data=shown,
             feature_names=self.feature_names,
             output_names=self.output_names if self.values.ndim > 2 else None,
             error_std=self.std_error,

@@ -196,12 +196,9 @@ def _coloured_dots(
     )
     bar = ax.figure.colorbar(drawn, ax=ax, label=plain(feature.name, 44), aspect=30)
     if feature.time:
-        ticks = (
-            np.linspace(ticks[0], ticks[2], 4) // 86400 * 86400
-            if np.ptp(ticks) > 4e5
-            else ticks[[0, 2]]
-        )
-        bar.set_ticks(ticks, labels=[*map(feature.describe, ticks)])
+        whole_days = ticks // 86400 * 86400 if np.ptp(ticks) > 4 * 86400 else ticks
+        marks = [whole_days[0] + (whole_days[0] < ticks[0]) * 86400, *whole_days[1:]]
+        bar.set_ticks(marks, labels=[*map(feature.describe, marks)])
 
 
 def _require_values(explanation: Any, plot: str) -> None:

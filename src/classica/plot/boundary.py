@@ -7,9 +7,15 @@ import numpy as np
 from scipy import sparse
 
 from classica.data.table import Table
-from classica.data.targets import read_labels
-from classica.errors import listing
-from classica.explain.features import Feature, chunks, sample_rows, typical_rows, with_columns
+from classica.explain.features import (
+    Feature,
+    chunks,
+    sample_rows,
+    typical_row,
+    typical_value,
+    variations,
+)
+from classica.linear.classifier import positions_among
 from classica.plot.canvas import (
     INK,
     MOST_POINTS,
@@ -21,7 +27,7 @@ from classica.plot.canvas import (
     palette,
     require_kind,
 )
-from classica.plot.rulers import Ruler, plane_rulers, two_features
+from classica.plot.rulers import Ruler, rulers_for, two_features
 from classica.rules import integer
 
 
@@ -48,9 +54,9 @@ def decision_boundary(
     integer(2).check("resolution", resolution)
     table = model._read_table(X)
     features = two_features(table.schema, columns)
-    codes = _class_codes(model, model.predict(table) if y is None else y, table.n_rows)
+    codes = positions_among(model.classes_, model.predict(table) if y is None else y, table)
     ax, colours = axes(ax, 6.8, 4.8), palette(len(model.classes_))
-    rulers = plane_rulers(features, table, ax)
+    rulers = rulers_for(features, [feature.read(table) for feature in features], ax)
     is_svm = hasattr(model, "support_") or "hinge" in str(getattr(model, "loss", ""))
     has_margins = is_svm and len(model.classes_) == 2
     (across, x_edges), (up, y_edges) = (_cells(ruler, table, resolution) for ruler in rulers)
@@ -89,7 +95,9 @@ def decision_boundary(
         support = np.empty((2, 0))
     if support.size:
         ringed = support[:, sample_rows(support.shape[1], MOST_POINTS)]
-        ax.scatter(*ringed, s=3.5 * size, facecolors="none", edgecolors=INK, linewidths=0.7)
+        ax.scatter(
+            ringed[0], ringed[1], s=3.5 * size, facecolors="none", edgecolors=INK, linewidths=0.7
+        )
         handles.append(marker(INK, markerfacecolor="none", markersize=8))
         names.append("support vector")
     ax.set(xlim=x_edges[[0, -1]], ylim=y_edges[[0, -1]])
@@ -101,23 +109,14 @@ def decision_boundary(
     return ax
 
 
-def _class_codes(model: Any, y: Any, n_rows: int) -> np.ndarray:
-    classes, codes = read_labels(y, n_rows)
-    known = model.classes_.tolist()
-    if unknown := [label for label in classes.tolist() if label not in known]:
-        raise ValueError(f"y has the class {listing(unknown)}, but the model has {listing(known)}.")
-    return np.array([known.index(label) for label in classes.tolist()])[codes]
-
-
 def _cells(ruler: Ruler, table: Table, resolution: int) -> tuple[np.ndarray, np.ndarray]:
     """The column's value in each cell along an axis, and the cells' edges."""
     missing = [np.nan] * ruler.has_missing
     if ruler.has_slots:
         values = np.append(ruler.codes, missing)
         return values, np.arange(len(values) + 1) - 0.5
-    present = np.nan_to_num(
-        ruler.feature.read(table), nan=np.nan_to_num(ruler.feature.typical(table))
-    )
+    column = ruler.feature.read(table)
+    present = np.nan_to_num(column, nan=np.nan_to_num(typical_value(column)))
     pad = 0.06 * (np.ptp(present) or abs(present[0]) or 1)
     edges = np.linspace(present.min() - pad, present.max() + pad, resolution + 1)
     places = ruler.place(edges)
@@ -129,12 +128,11 @@ def _predict_plane(
     model: Any, table: Table, plane: dict[int, np.ndarray], with_scores: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     n_cells = len(next(iter(plane.values())))
-    typical = typical_rows(table, {j: values[:1] for j, values in plane.items()})
+    typical = typical_row(table)
     winners, scores = np.empty(n_cells, np.intp), np.zeros(n_cells)
     for part in chunks(n_cells, table.schema.n_columns):
-        copies = typical.take(np.zeros(part.stop - part.start, np.intp))
-        rows = with_columns(copies, {j: values[part] for j, values in plane.items()})
-        winners[part] = _class_codes(model, model.predict(rows), rows.n_rows)
+        rows = variations(typical, {j: values[part] for j, values in plane.items()})
+        winners[part] = positions_among(model.classes_, model.predict(rows), rows)
         if with_scores:
             scores[part] = model.decision_function(rows)
     return winners, scores

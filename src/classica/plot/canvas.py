@@ -55,9 +55,15 @@ def panels(given: Any, count: int, width: float, height: float, across: int = 3)
     return made
 
 
-def column_panels(given: Any, count: int) -> np.ndarray:
-    """A panel for each of some columns; one alone is larger."""
-    return panels(given, count, *((6.4, 4.2) if count == 1 else (3.9, 3.1)))
+def small_panels(given: Any, count: int) -> np.ndarray:
+    """Small panels, three across, or four in a square. One alone is larger."""
+    width, height = (6.4, 4.2) if count == 1 else (3.9, 3.1)
+    return panels(given, count, width, height, across=2 if count == 4 else 3)
+
+
+def inches_of(ax: Axes) -> np.ndarray:
+    """The width and the height."""
+    return np.array([ax.bbox.width, ax.bbox.height]) / ax.figure.dpi
 
 
 def share_heights(drawn: np.ndarray) -> None:

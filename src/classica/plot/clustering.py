@@ -26,7 +26,7 @@ from classica.plot.canvas import (
     zero_line,
 )
 from classica.plot.pca import component_title
-from classica.plot.rulers import Ruler, plane_rulers, two_features
+from classica.plot.rulers import Ruler, rulers_for, two_features
 
 _MOST_ROWS = 20_000
 _MOST_STEPS = 100  # in the outline of one cluster of the condensed tree
@@ -56,7 +56,8 @@ def clusters(
     _draw_clusters(ax, points, labels)
     if hasattr(model, "cluster_centers_"):
         middles = [np.nanmean(points[labels == label], axis=0) for label in np.unique(labels)]
-        ax.scatter(*np.transpose(middles), marker="X", color=INK, edgecolors="white", s=70)
+        x, y = np.transpose(middles)
+        ax.scatter(x, y, marker="X", color=INK, edgecolors="white", s=70)
     for ruler in rulers:
         ruler.label()
     return ax
@@ -121,20 +122,27 @@ def condensed_tree(model: Any, *, ax: Axes | None = None) -> Axes:
     """
     require_kind(model, "condensed_tree_", "condensed_tree", "HDBSCAN")
     records, root, chosen = model.condensed_tree_, len(model.labels_), model.cluster_nodes_.tolist()
-    finite = records["lambda_val"][np.isfinite(records["lambda_val"])]
-    deepest = 1.05 * finite.max(initial=0) or 1  # equal rows never part
+    parents, all_levels = np.array(records["parent"]), records["lambda_val"]
+    # A few nearly equal rows part at levels that would flatten the rest.
+    finite, births = all_levels[all_levels < np.inf], all_levels[np.isin(records["child"], chosen)]
+    top_levels = np.append(
+        births[births < np.inf] * 1.2, np.quantile(finite, 0.98) if len(finite) else 0
+    )
+    deepest = 1.15 * top_levels.max() or 1
     colours = palette(len(chosen))
     colour_of = dict(zip(chosen, colours, strict=True))
     outlines, fills, forks = [], [], []
-    pending = [(root, 0.0, 0.0, (0.75, 0.75, 0.75))]  # node, middle, birth and colour
+    unchosen = np.full(3, 0.75)
+    pending = [(root, 0.0, 0.0, unchosen)]  # node, middle, birth and colour
     while pending:
         node, middle, birth, colour = pending.pop()
-        own = records[slice(*np.searchsorted(records["parent"], [node, node + 1]))]
+        own = records[slice(*np.searchsorted(parents, [node, node + 1]))]
         levels, sizes = np.minimum(own["lambda_val"], deepest), own["child_size"]
         fills.append(colour := colour_of.get(node, colour))
         outlines.append(_outline(middle, birth, levels, sizes))
         children = own[own["child"] > root]
-        if len(children):
+        is_detail = colour is not unchosen and sizes.sum() < root / 500
+        if len(children) and levels[-1] < deepest and not is_detail:
             # Each child keeps its share of the parent's width at birth, which leaves gaps.
             shares = children["child_size"] / children["child_size"].sum()
             middles = middle + 1.15 * sizes.sum() * (shares.cumsum() - shares / 2 - 0.5)
@@ -188,7 +196,7 @@ def _plane(
     is_line = columns is None and table.schema.n_columns == 1
     features = [Feature.at(table.schema, 0)] if is_line else two_features(table.schema, columns)
     ax = axes(ax, 6.4, 2.4 if is_line else 4.8)
-    rulers = plane_rulers(features, table, ax)
+    rulers = rulers_for(features, [feature.read(table) for feature in features], ax)
     places = [ruler.place(ruler.feature.read(table), jitter=True) for ruler in rulers]
     if is_line:
         places.append(np.random.default_rng(1).random(table.n_rows))

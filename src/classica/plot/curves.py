@@ -5,25 +5,29 @@ from typing import Any
 
 import numpy as np
 
+from classica.data.schema import Schema
+from classica.data.table import Table
 from classica.explain.dependence import Effect
 from classica.explain.features import Feature, sample_rows
 from classica.explain.outputs import output_position
+from classica.linear.gam.curves import Curve
 from classica.plot.canvas import (
     BLUE,
     COUNT,
-    INK,
     Axes,
     axes,
-    column_panels,
     legend,
     output_title,
     palette,
     plain,
     require_kind,
     share_heights,
+    small_panels,
     zero_line,
 )
-from classica.plot.rulers import Ruler, curve, curves, rug, surface
+from classica.plot.rulers import curve, curves, rug, rulers_for, surface
+
+_NEAR = 0.1  # of the columns' ranges
 
 
 def partial_dependence(
@@ -79,10 +83,7 @@ def _draw(effect: Effect, output: Any, centred: bool, max_curves: int, ax: Axes 
     title = output_title(effect.scale, names and [names[k] for k in shown])
     title = f"{effect.kind.capitalize()}{', centred' * centred}\n({title})"
     ax = axes(ax)
-    rulers = [
-        Ruler(f, grid, ax, side)
-        for f, grid, side in zip(effect.features, effect.grids, "xy", strict=False)
-    ]
+    rulers = rulers_for(effect.features, effect.grids, ax)
     if len(rulers) == 2:
         average = effect.average[shown[0]]
         surface(rulers, effect.grids, average - centred * average[0, 0], title)
@@ -93,7 +94,7 @@ def _draw(effect: Effect, output: Any, centred: bool, max_curves: int, ax: Axes 
         rows = effect.individual[shown[0], sample_rows(effect.individual.shape[1], max_curves)]
         places, rows = ruler.place(grid), (rows - centred * rows[:, :1]).T
         joined = ~np.isnan(places) & (ruler.has_slots | ~np.isnan(grid))
-        faint = {"color": BLUE, "alpha": 0.25}
+        faint: dict[str, Any] = {"color": BLUE, "alpha": 0.25}
         ax.plot(places[joined], rows[joined], linewidth=0.6, **faint)
         ax.plot(places[~joined], rows[~joined], "_", markersize=14, markeredgewidth=0.6, **faint)
     averages = effect.average[shown] - centred * effect.average[shown, :1]
@@ -118,7 +119,7 @@ def terms(
     """What each term of a GAM adds to the linear predictor, with a pointwise band.
 
     `names` is one term or a list; by default each term of one or two columns gets a panel. `X`
-    marks where the rows are.
+    marks where the rows are, and greys the parts of a map that are far from all of them.
 
     >>> import classica as cl
     >>> from sklearn.datasets import load_diabetes
@@ -135,34 +136,38 @@ def terms(
         raise ValueError(
             "plot.terms draws terms of one or two columns. Use plot.effects for the rest."
         )
-    drawn, schema = column_panels(ax, len(found)), model.schema_
+    drawn = small_panels(ax, len(found))
     for panel, term in zip(drawn, found, strict=True):
-        features = [Feature.at(schema, schema.names.index(name)) for name in term.grid]
-        grids = [
-            np.arange(len(values), dtype=np.float64) if f.levels else values
-            for f, values in zip(features, term.grid.values(), strict=True)
-        ]
-        rulers = [
-            Ruler(f, grid, panel, side)
-            for f, grid, side in zip(features, grids, "xy", strict=False)
-        ]
-        if len(rulers) == 2:
-            surface(rulers, grids, term.effect, plain(term.term, 34), signed=True)
-            if table is not None:
-                rows = table.take(sample_rows(table.n_rows, 1000))
-                places = [ruler.place(ruler.feature.read(rows), jitter=True) for ruler in rulers]
-                panel.plot(
-                    *places, ".", color=INK, markersize=1.5, alpha=0.5, scalex=False, scaley=False
-                )
-            continue
-        curve(rulers[0], grids[0], term.effect, (term.low, term.high), color=BLUE)
-        if table is not None:
-            rug(rulers[0], features[0].read(table))
-        zero_line(panel)
-        rulers[0].label()
-        panel.set_ylabel(plain(term.term, 30))
-    if ax is None and (
-        lines := [panel for panel, term in zip(drawn, found, strict=True) if len(term.grid) == 1]
-    ):
-        share_heights(np.array(lines))
+        _draw_term(panel, term, model.schema_, table)
+    is_curve = np.array([len(term.grid) == 1 for term in found])
+    if ax is None and is_curve.any():
+        share_heights(drawn[is_curve])
     return drawn if names is None or np.ndim(names) else drawn[0]
+
+
+def _draw_term(ax: Axes, term: Curve, schema: Schema, table: Table | None) -> None:
+    features = [Feature.at(schema, schema.names.index(name)) for name in term.grid]
+    grids = [
+        np.arange(len(values), dtype=np.float64) if feature.levels else values
+        for feature, values in zip(features, term.grid.values(), strict=True)
+    ]
+    rulers = rulers_for(features, grids, ax)
+    if len(rulers) == 2:
+        effect = term.effect
+        if table is not None:
+            rows = table.take(sample_rows(table.n_rows, 2000))
+            gaps = [
+                (ruler.place(grid)[:, None] - ruler.place(ruler.feature.read(rows)))
+                / (1 if ruler.has_slots else ruler.span)
+                for ruler, grid in zip(rulers, grids, strict=True)
+            ]
+            is_near = np.array([(np.hypot(gap, gaps[1]) < _NEAR).any(axis=1) for gap in gaps[0]])
+            effect = np.where(is_near | ~is_near.any(), effect, np.nan)
+        surface(rulers, grids, effect, plain(term.term, 34), signed=True)
+        return
+    curve(rulers[0], grids[0], term.effect, (term.low, term.high), color=BLUE)
+    if table is not None:
+        rug(rulers[0], features[0].read(table))
+    zero_line(ax)
+    rulers[0].label()
+    ax.set_ylabel(plain(term.term, 30))

@@ -13,7 +13,7 @@ from classica.explain.features import sample_rows
 from classica.explain.outputs import read_likelihood, require_fitted, require_inputs
 from classica.linear.inference.sandwich import row_variances
 from classica.linear.solvers.likelihood import Likelihood
-from classica.plot.canvas import BLUE, GREY, MOST_POINTS, RED, Axes, dots, panels, zero_line
+from classica.plot.canvas import BLUE, GREY, MOST_POINTS, RED, Axes, dots, small_panels, zero_line
 from classica.rules import NONE, one_of
 
 
@@ -69,9 +69,7 @@ def residuals(
     kinds = ["fitted", "normal" if fit.is_gaussian else "binned"]
     kinds += [] if hasattr(model, "classes_") else ["spread"]
     kinds = [kind] if kind else kinds + ["leverage"] * (fit.leverage is not None)
-    drawn = panels(
-        ax, len(kinds), *((6.4, 4.2) if kind else (4, 3.1)), across=2 if len(kinds) == 4 else 3
-    )
+    drawn = small_panels(ax, len(kinds))
     for panel, name in zip(drawn, kinds, strict=True):
         _PANELS[name](panel, fit)
     return drawn[0] if kind else drawn

@@ -13,6 +13,7 @@ from classica.plot.canvas import (
     Axes,
     axes,
     escaped,
+    inches_of,
     palette,
     require_kind,
     shortened,
@@ -21,7 +22,7 @@ from classica.rules import NONE, integer
 from classica.tree.structure import Tree
 from classica.tree.text import Condition
 
-_MOST_BOXES = 255
+_MOST_BOXES, _MOST_INCHES = 255, 60
 _LINE = 26  # letters
 _FONT, _GAP, _RISE = 9, 16, 38  # in points
 
@@ -57,9 +58,10 @@ def tree(model: Any, index: int = 0, *, max_depth: int | None = 3, ax: Axes | No
     step = sizes[:, 1].max() + _RISE
     width, height = boxes[0].room, step * (boxes[-1].depth + 1) - _RISE + _GAP
     if is_own:
-        ax.figure.set_size_inches(min(width / 72, 60) + 0.1, min(height / 72, 60) + 0.1)
+        figure: Any = ax.figure
+        figure.set_size_inches(np.minimum([width / 72, height / 72], _MOST_INCHES) + 0.1)
         ax.set_position((0.01, 0.01, 0.98, 0.98))
-    font = _FONT * min(1, *(ax.bbox.size * 72 / ax.figure.dpi / [width, height]))
+    font = _FONT * min(1, *(inches_of(ax) * 72 / [width, height]))
     for box, text in zip(boxes, texts, strict=True):
         is_cut = box.text.endswith("…")
         frame = {"boxstyle": "round,pad=0.45", "facecolor": box.colour, "edgecolor": GREY}
@@ -124,12 +126,12 @@ def _lines(condition: Condition, feature: Feature) -> list[str]:
     elif len(levels) == 1:
         tests.append(f"= {levels[0]}")
     elif levels:
-        n_named = max(1, np.sum(np.cumsum([len(level) + 2 for level in levels]) <= 50))
+        n_named = max(1, int(np.sum(np.cumsum([len(level) + 2 for level in levels]) <= 50)))
         more = f" and {len(levels) - n_named} more" if n_named < len(levels) else ""
         tests.append(f"in {', '.join(levels[:n_named])}{more}")
-    test = " or ".join(
-        [*tests, "missing" if tests else "is missing"][: len(tests) + condition.takes_missing]
-    )
+    if condition.takes_missing:
+        tests.append("missing" if tests else "is missing")
+    test = " or ".join(tests)
     if len(feature.name) + len(test) < _LINE:
         return [shortened(f"{feature.name} {test}")]
     return textwrap.wrap(shortened(feature.name, 44), _LINE) + textwrap.wrap(test, _LINE)

@@ -16,6 +16,7 @@ from classica.plot.canvas import (
     axes,
     distinct_labels,
     dots,
+    inches_of,
     legend,
     marker,
     matplotlib,
@@ -117,8 +118,8 @@ def _draw_rows(ax: Axes, scores: np.ndarray, y: Any, n_rows: int, shown: np.ndar
 def _draw_arrows(ax: Axes, tips: np.ndarray, labels: list[str], reach: np.ndarray) -> None:
     """Each label stands beside its tip, moved up or down until it clears those on its side."""
     reach = np.where(reach > 0, reach, 1)
-    line = 2.2 * reach[1] * 0.19 / (ax.bbox.height / ax.figure.dpi)
-    letter = 2.9 * reach[0] * 0.07 / (ax.bbox.width / ax.figure.dpi)
+    line = 2.2 * reach[1] * 0.19 / inches_of(ax)[1]
+    letter = 2.9 * reach[0] * 0.07 / inches_of(ax)[0]
     taken: list[tuple[float, float, float]] = []
     for (x, y), label in zip(tips, labels, strict=True):
         side = 1 if x >= 0 else -1

@@ -57,7 +57,7 @@ def lasso_path(
         alphas = np.geomspace(top, min(alpha or top, top / 1000), 100)
     slopes = solver.solve(alphas, settings).slopes
 
-    has_curve = is_tuned and (ax is None or np.ndim(ax) > 0)
+    has_curve = is_tuned and (ax is None or isinstance(ax, Sequence | np.ndarray))
     drawn = panels(ax, 1 + has_curve, 7.2, 3.1 if has_curve else 4.2, across=1)
     entered = np.flatnonzero(slopes.any(axis=0))
     order = entered[np.argsort((slopes[:, entered] != 0).argmax(axis=0), kind="stable")]

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from classica.explain.outputs import require_fitted
-from classica.plot.canvas import COUNT, Axes, axes, distinct_labels, matplotlib
+from classica.plot.canvas import COUNT, Axes, axes, distinct_labels, inches_of, matplotlib
 from classica.rules import integer
 
 
@@ -131,7 +131,7 @@ def _sheet(
     inches = min(0.9, 9 / across) / (width + gap)
     ax = axes(ax, inches * sheet.shape[1] + 0.1, inches * sheet.shape[0] + 0.1)
     labels = [] if titles is None else distinct_labels(list(titles)[:count], 12)
-    points = min(8, 9.5 * ax.bbox.width / ax.figure.dpi / across / 0.8)
+    points = min(8, 12 * inches_of(ax)[0] / across)
     colours = matplotlib("pyplot").get_cmap(cmap)
     for k, shade in enumerate(shades):
         y, x = k // across * (height + top) + top, k % across * (width + gap)

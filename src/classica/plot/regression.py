@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from classica.data.table import Table
-from classica.explain.features import Feature, typical_rows
+from classica.explain.features import Feature, typical_row, variations
 from classica.explain.outputs import Output, read_rows
 from classica.linear.inference.summary import Summary
 from classica.linear.regression import LinearRegression
@@ -16,7 +16,6 @@ from classica.plot.canvas import (
     COUNT,
     Axes,
     capitalised,
-    column_panels,
     legend,
     matplotlib,
     output_title,
@@ -24,6 +23,7 @@ from classica.plot.canvas import (
     require_kind,
     row_axes,
     share_heights,
+    small_panels,
     zero_line,
 )
 from classica.plot.rulers import Ruler, curves, rug
@@ -142,13 +142,18 @@ def effects(
     output = Output.of(model)
     groups = None if by is None else Feature.of(table.schema, by)
     features = chosen_features(table, columns, groups)
-    drawn = column_panels(ax, len(features))
+    drawn = small_panels(ax, len(features))
     for panel, feature in zip(drawn, features, strict=True):
         handles, names = _draw_effect(panel, model, output, table, feature, groups, level)
     if ax is None:
         share_heights(drawn)
     if len(handles) > 1:
-        legend(drawn[min(len(drawn), 3) - 1], handles, names, groups.name if groups else "")
+        legend(
+            drawn[1 if len(drawn) == 4 else min(len(drawn), 3) - 1],
+            handles,
+            names,
+            groups.name if groups else "",
+        )
     return drawn if columns is None or np.ndim(columns) else drawn[0]
 
 
@@ -178,9 +183,11 @@ def _draw_effect(
     level: float,
 ) -> tuple[list[Any], list[str]]:
     grid = feature.grid(table, 100, (0, 1))
-    ruler, names, values, bands = Ruler(feature, grid, ax), [], [], []
+    ruler, names, values = Ruler(feature, grid, ax), [], []
+    bands: list[np.ndarray | None] = []
+    typical = typical_row(table)
     for name, held in _groups(groups, table, len(grid)):
-        rows = typical_rows(table, {feature.position: grid, **held})
+        rows = variations(typical, {feature.position: grid, **held})
         outputs = output(rows).T
         labels = [""] if len(outputs) == 1 else output.labels(len(outputs)) or []
         names += [", ".join(filter(None, [name, label])) for label in labels]

@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 
 from classica.data.schema import Schema
-from classica.data.table import Table
 from classica.errors import listing
 from classica.explain.features import Feature
-from classica.plot.canvas import Axes, distinct_labels, matplotlib, palette, plain
+from classica.plot.canvas import Axes, distinct_labels, inches_of, matplotlib, palette, plain
 
 _LEVELS_PER_INCH = 4.5
 _DAY = 86400
@@ -20,13 +19,12 @@ class Ruler:
 
     def __init__(self, feature: Feature, values: np.ndarray, ax: Axes, side: str = "x") -> None:
         self.feature, self.ax, self.side = feature, ax, side
-        self.inches = ax.bbox.size["xy".index(side)] / ax.figure.dpi
+        self.inches = inches_of(ax)["xy".index(side)]
         present = values[~np.isnan(values)]
         self.has_missing = len(present) < len(values)
         if feature.levels is None:
-            self.low, self.high = (
-                self._numbers(np.array([present.min(), present.max()])) if len(present) else (0, 0)
-            )
+            ends = self._numbers(present) if len(present) else np.zeros(1)
+            self.low, self.high = float(ends.min()), float(ends.max())
             self.span = self.high - self.low or abs(self.high) or 1
             self.missing_at = self.high + 0.18 * self.span
             self.is_whole = not feature.time and bool((present == np.rint(present)).all())
@@ -52,9 +50,8 @@ class Ruler:
             places, width = slots[np.nan_to_num(values, nan=-1).astype(np.intp)], 0.6
         places = np.where(missing, self.missing_at, places)
         if jitter:
-            places += width * (
-                np.random.default_rng(self.feature.position).random(len(values)) - 0.5
-            )
+            random = np.random.default_rng(self.feature.position)
+            places += width * random.uniform(-0.5, 0.5, len(values))
         return places
 
     def label(self) -> None:
@@ -124,8 +121,9 @@ def two_features(schema: Schema, columns: Sequence[Any] | None) -> list[Feature]
     return named
 
 
-def plane_rulers(features: list[Feature], table: Table, ax: Axes) -> list[Ruler]:
-    return [Ruler(f, f.read(table), ax, side) for f, side in zip(features, "xy", strict=False)]
+def rulers_for(features: list[Feature], values: list[np.ndarray], ax: Axes) -> list[Ruler]:
+    """The first column lies across, and any second one upwards."""
+    return [Ruler(f, v, ax, side) for f, v, side in zip(features, values, "xy", strict=False)]
 
 
 def curve(
@@ -193,7 +191,8 @@ def surface(
             values = np.insert(values, [len(present)] * bool(len(present)), np.nan, axis)
         edges.append(borders)
     reach = np.nanmax(np.abs(values))
-    style = {"cmap": "RdBu_r", "vmin": -reach, "vmax": reach} if signed else {}
+    diverging = matplotlib("pyplot").get_cmap("RdBu_r").with_extremes(bad="#cccccc")
+    style = {"cmap": diverging, "vmin": -reach, "vmax": reach} if signed else {}
     mesh = ax.pcolormesh(*edges, values.T, rasterized=True, **style)
     ax.figure.colorbar(mesh, ax=ax, label=title, aspect=30)
     for ruler in rulers:
@@ -207,7 +206,12 @@ def rug(ruler: Ruler, values: np.ndarray) -> None:
         return
     marks = ruler.place(np.unique(np.quantile(present, np.linspace(0, 1, 101), method="nearest")))
     marks = marks[(marks >= ruler.low) & (marks <= ruler.high)]
-    style = {"color": "black", "alpha": 0.4, "markersize": 10, "markeredgewidth": 0.6}
+    style: dict[str, Any] = {
+        "color": "black",
+        "alpha": 0.4,
+        "markersize": 10,
+        "markeredgewidth": 0.6,
+    }
     ruler.ax.plot(
         marks, np.zeros(len(marks)), "|", transform=ruler.ax.get_xaxis_transform(), **style
     )

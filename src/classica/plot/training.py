@@ -41,12 +41,8 @@ def importances(source: Any, *, max_columns: int = 20, ax: Axes | None = None) -
     names, values, spreads, title = _importances_of(source)
     top = np.argsort(-values, kind="stable")[:max_columns]
     ax = row_axes(ax, [names[j] for j in top])
-    whiskers = (
-        {}
-        if spreads is None
-        else {"xerr": spreads[top], "ecolor": INK, "error_kw": {"linewidth": 1}}
-    )
-    ax.barh(range(len(top)), values[top], 0.7, color=BLUE, **whiskers)
+    whiskers = None if spreads is None else spreads[top]
+    ax.barh(range(len(top)), values[top], 0.7, color=BLUE, xerr=whiskers, error_kw={"lw": 1})
     zero_line(ax, vertical=True)
     ax.set_xlabel(title)
     if len(top) < len(values):
@@ -100,7 +96,7 @@ def loss(model: Any, measure: str | None = None, *, ax: Axes | None = None) -> A
             label=name,
         )
         if name == "Held out":
-            best = int(np.argmin(values))
+            best = int(np.nanargmin(values))
             ax.plot(steps[best], values[best], "o", color=INK, label=f"Lowest, at {steps[best]}")
     ax.set(xlabel=step, ylabel=title)
     whole_ticks(ax.xaxis)
@@ -126,6 +122,6 @@ def _curves_of(model: Any, measure: str | None) -> tuple[dict[str, Any], str, st
         if curves := {name: v for name, v in found.items() if v is not None and len(v)}:
             return curves, step, "Loss"
     raise TypeError(
-        "plot.loss is for boosting, gradient descent, Boltzmann machines and deep belief networks. "
-        f"This {type(model).__name__} keeps no history of its loss."
+        'plot.loss is for gradient boosting, linear models with solver="gd", Boltzmann machines '
+        f"and deep belief networks. This {type(model).__name__} keeps no history of its loss."
     )

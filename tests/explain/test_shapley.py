@@ -34,7 +34,7 @@ def output_of(model):
             0,
         ),
         ("GAM", {"formula": "s(size, by=lift) + te(rooms, built) + town"}, 0),
-        ("GAMClassifier", {}, 3),
+        ("GAMClassifier", {"formula": "size + s(rooms, k=4) + town + s(built) + lift"}, 3),
         ("LinearSVC", {"standardize": True}, 3),
         ("SVC", {"kernel": "linear", "standardize": True}, 2),
         ("SGDRegressor", {"random_state": 0}, 0),

@@ -20,13 +20,28 @@ else()
   add_compile_options(-Wall -Wextra -ffp-contract=off -fno-math-errno)
 endif()
 
-find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
-find_package(pybind11 CONFIG REQUIRED)
+option(CLASSICA_PYTHON "Build the extension module" ON)
+option(CLASSICA_STANDALONE "Build examples/standalone, a program that checks the core" OFF)
+
+if(CLASSICA_PYTHON)
+  find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+  find_package(pybind11 CONFIG REQUIRED)
+endif()
 
 add_subdirectory(cpp/core)
+add_subdirectory(cpp/capi)
+
+if(CLASSICA_STANDALONE)
+  add_executable(standalone examples/standalone/main.cpp)
+  target_link_libraries(standalone PRIVATE classica::capi)
+endif()
+
+if(NOT CLASSICA_PYTHON)
+  return()
+endif()
 
 file(GLOB bindings CONFIGURE_DEPENDS cpp/bindings/*.cpp)
 pybind11_add_module(_core NO_EXTRAS ${bindings})
-target_link_libraries(_core PRIVATE classica_core)
+target_link_libraries(_core PRIVATE classica::capi)
 target_precompile_headers(_core PRIVATE <pybind11/numpy.h> <pybind11/pybind11.h> <span>)
 install(TARGETS _core DESTINATION classica)

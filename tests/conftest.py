@@ -4,7 +4,7 @@ import pytest
 
 TESTS = Path(__file__).parent
 # Every other folder of tests reaches SIMD kernels, so CI repeats it at each instruction set.
-WITHOUT_KERNELS = {"benchmarks", "data", "distributed", "plot", "runtime"}
+WITHOUT_KERNELS = {"benchmarks", "capi", "data", "distributed", "plot", "runtime"}
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -15,6 +15,7 @@ void bind_density(pybind11::module_ module);
 void bind_kmeans(pybind11::module_ module);
 void bind_svm(pybind11::module_ module);
 void bind_explain(pybind11::module_ module);
+void bind_capi(pybind11::module_ module);
 
 }  // namespace classica::bindings
 
@@ -33,4 +34,5 @@ PYBIND11_MODULE(_core, module) {
   bind_kmeans(module.def_submodule("kmeans"));
   bind_svm(module.def_submodule("svm"));
   bind_explain(module.def_submodule("explain"));
+  bind_capi(module);
 }

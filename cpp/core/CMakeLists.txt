@@ -2,7 +2,9 @@ find_package(Threads REQUIRED)
 
 find_package(xsimd 14 QUIET)
 if(NOT xsimd_FOUND)
-  if(NOT CLASSICA_XSIMD_HEADERS)
+  if(NOT CLASSICA_XSIMD_HEADERS AND NOT Python_EXECUTABLE)
+    message(FATAL_ERROR "Install xsimd 14, or set CLASSICA_XSIMD_HEADERS to the folder above xsimd/.")
+  elseif(NOT CLASSICA_XSIMD_HEADERS)
     execute_process(
       COMMAND "${Python_EXECUTABLE}" -c "import pythran; print(pythran.get_include())"
       OUTPUT_VARIABLE CLASSICA_XSIMD_HEADERS OUTPUT_STRIP_TRAILING_WHITESPACE
@@ -19,6 +21,7 @@ list(REMOVE_ITEM sources ${kernels})
 
 add_library(classica_core STATIC ${sources})
 target_include_directories(classica_core PUBLIC ..)
+target_compile_features(classica_core PUBLIC cxx_std_20)
 target_link_libraries(classica_core PUBLIC Threads::Threads PRIVATE xsimd)
 target_precompile_headers(classica_core PRIVATE
   <algorithm> <array> <atomic> <bit> <chrono> <cmath> <cstring> <functional> <memory> <numeric>

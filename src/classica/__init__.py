@@ -37,7 +37,7 @@ _EXPORTS = {
     "neural.dbn": ["DeepBeliefNetwork"],
     "neural.rbm": ["BernoulliRBM", "GaussianRBM"],
     "neural.supervised": ["DBNClassifier", "DBNRegressor"],
-    "runtime.config": ["show_config"],
+    "runtime.config": ["get_include", "show_config"],
     "svm.linear": ["LinearSVC", "LinearSVR"],
     "svm.sgd": ["SGDClassifier", "SGDRegressor"],
     "svm.svc": ["SVC"],
@@ -45,10 +45,11 @@ _EXPORTS = {
     "tree.decision": ["DecisionTreeClassifier", "DecisionTreeRegressor"],
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
-_MODULES = ["explain", "plot"]
+_MODULES = ["capi", "explain", "plot"]
 __all__ = sorted(_HOMES)
 
 if TYPE_CHECKING:
+    from classica import capi as capi
     from classica import explain as explain
     from classica import plot as plot
     from classica.cluster.comparison import compare_k as compare_k
@@ -91,6 +92,7 @@ if TYPE_CHECKING:
     from classica.neural.rbm import GaussianRBM as GaussianRBM
     from classica.neural.supervised import DBNClassifier as DBNClassifier
     from classica.neural.supervised import DBNRegressor as DBNRegressor
+    from classica.runtime.config import get_include as get_include
     from classica.runtime.config import show_config as show_config
     from classica.svm.linear import LinearSVC as LinearSVC
     from classica.svm.linear import LinearSVR as LinearSVR

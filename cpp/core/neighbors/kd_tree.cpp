@@ -112,6 +112,11 @@ void KdTree::search(const Context& context, PointsView queries, bool are_own,
   });
 }
 
+size_t KdTree::nearest(const double* query, size_t k, Neighbor* out) const {
+  size_t work = 0;
+  return simd::kernels<TreeKernels>().nearest(view(), query, k, kInfinity, out, &work);
+}
+
 double KdTree::work(PointsView queries, std::span<const int32_t> which, size_t k) const {
   std::vector<double> query(columns_);
   Neighbor found[TreeKernels::kMostSorted];

@@ -29,6 +29,9 @@ class KdTree {
   void search(const Context& context, PointsView queries, bool are_own, const Request& request,
               const Sink& sink) const;
 
+  // For one query, and k up to TreeKernels::kMostSorted. Returns how many it wrote.
+  size_t nearest(const double* query, size_t k, Neighbor* out) const;
+
   // The mean number of boxes and points that a search for the k nearest of `queries` measures.
   double work(PointsView queries, std::span<const int32_t> which, size_t k) const;
 

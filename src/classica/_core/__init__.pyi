@@ -2,6 +2,9 @@ from collections.abc import Callable
 
 simd_level: str
 supported_simd_level: str
+c_api: object
+
+def new_handle(family: str, parts: dict[str, object]) -> int: ...
 
 class Context:
     def __init__(

@@ -2,9 +2,15 @@
 
 import platform
 from importlib import import_module
+from pathlib import Path
 
 import classica
 from classica import _core
+
+
+def get_include() -> str:
+    """The folder of the C API's headers, its `.pxd` file and its CMake config."""
+    return str(Path(classica.__file__).parent / "include")
 
 
 def show_config() -> None:

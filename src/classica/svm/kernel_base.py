@@ -138,11 +138,15 @@ class _KernelModel(Predictor):
         """Machines by support vectors, in CSR."""
         return sparse.csr_array(self.dual_coef_)
 
+    def _vectors(self) -> tuple[Any, np.ndarray]:
+        """Rows, and the positions of the support vectors, as the core's predictor takes them."""
+        if self.kernel_.name == "precomputed":
+            return np.empty((0, self._width())), self.support_
+        return self.support_vectors_, np.arange(len(self.support_))
+
     @derived
     def _predictor(self) -> KernelPredictor:
-        rows, support = self.support_vectors_, np.arange(len(self.support_))
-        if self.kernel_.name == "precomputed":
-            rows, support = np.empty((0, self._width())), self.support_
+        rows, support = self._vectors()
         return compile_predictor(self.kernel_, rows, support, self._multipliers(), self.intercept_)
 
     def _read_matrix(self, X: Any) -> Any:

@@ -8,6 +8,21 @@
 
 namespace classica::svm {
 
+int32_t elect(const double* scores, size_t stride, bool break_ties, std::span<Tally> tallies) {
+  const size_t n_classes = tallies.size();
+  std::fill(tallies.begin(), tallies.end(), Tally{});
+  for (size_t a = 0, m = 0; a < n_classes; ++a) {
+    for (size_t b = a + 1; b < n_classes; ++b, ++m) {
+      const double score = scores[m * stride];
+      ++tallies[(score > 0) == (n_classes > 2) ? a : b].first;
+      if (!break_ties) continue;
+      tallies[a].second += score;
+      tallies[b].second -= score;
+    }
+  }
+  return static_cast<int32_t>(std::max_element(tallies.begin(), tallies.end()) - tallies.begin());
+}
+
 KernelPredictor::KernelPredictor(const Kernel& kernel, const Rows& vectors,
                                  std::span<const int32_t> support, SparseView<double> multipliers,
                                  const double* intercepts)
@@ -132,20 +147,9 @@ void KernelPredictor::classify(const Context& context, const Rows& queries, size
     std::erase_if(unsettled, [&](int32_t query) { return winners[query] >= 0; });
   }
   const auto count = [&](const Points<double>& points, const double* scores, size_t stride) {
-    std::vector<std::pair<int, double>> tallies;  // votes, and the sum of scores
+    std::vector<Tally> tallies(n_classes);
     for (size_t q = 0; q < points.size(); ++q) {
-      tallies.assign(n_classes, {});
-      for (size_t a = 0, m = 0; a < n_classes; ++a) {
-        for (size_t b = a + 1; b < n_classes; ++b, ++m) {
-          const double score = scores[m * stride + q];
-          ++tallies[(score > 0) == (n_classes > 2) ? a : b].first;
-          if (!break_ties) continue;
-          tallies[a].second += score;
-          tallies[b].second -= score;
-        }
-      }
-      const auto best = std::max_element(tallies.begin(), tallies.end());
-      winners[points.row(q)] = static_cast<int32_t>(best - tallies.begin());
+      winners[points.row(q)] = elect(scores + q, stride, break_ties, tallies);
     }
   };
   for_each_chunk(context, exact_, exact_factors_.data(), queries, unsettled, count);

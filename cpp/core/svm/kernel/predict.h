@@ -9,6 +9,11 @@
 
 namespace classica::svm {
 
+using Tally = std::pair<int, double>;  // a class's votes, and the sum of its scores
+
+// The class that one row's pairs choose, as in `classify`. `tallies` is scratch for each class.
+int32_t elect(const double* scores, size_t stride, bool break_ties, std::span<Tally> tallies);
+
 // The scores of fitted machines, which share their support vectors. Many threads may use it at
 // once.
 class KernelPredictor {

@@ -57,7 +57,7 @@ class _AdditiveModel(_InferredModel):
         return {term.name: float(edf[columns].sum()) for term, columns in self._smooth_terms()}
 
     @serial_blas
-    def summary(self, *rows: Any, **options: Any) -> Summary:  # type: ignore[override]
+    def summary(self, *rows: Any, **options: Any) -> Summary:
         """The parametric terms' estimates, and in `smooths`, a test of each smooth term.
 
         It takes the arguments of `GLM.summary`. Robust errors apply to the parametric terms.
@@ -219,7 +219,7 @@ class _AdditiveModel(_InferredModel):
 
         if not (terms := self._smooth_terms()):
             return None
-        penalised = self.layout_.penalties(self.schema_).any(axis=0)
+        penalised = self.layout_.penalties(self.schema_).sum(axis=0) > 0
         edf, df, statistic, p_value = np.array(list(rows())).T
         name = "χ²" if np.isinf(scale.df) else "F"
         return TermTests([term.name for term, _ in terms], df, statistic, p_value, name, edf)

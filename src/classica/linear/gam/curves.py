@@ -54,7 +54,7 @@ def grid_table(
             axes.append(np.arange(len(schema.levels[j]), dtype=np.float64))
             grid[schema.names[j]] = np.array(schema.levels[j].names)
         else:
-            axes.append(np.linspace(*ranges[j], n_points))
+            axes.append(np.linspace(ranges[j, 0], ranges[j, 1], n_points))
             grid[schema.names[j]] = axes[-1]
     points = [axis.ravel() for axis in np.meshgrid(*axes, indexing="ij")]
     n_rows = len(points[0])

@@ -4,7 +4,7 @@ Before each IRLS step, the criterion is minimised for that step's weighted least
 (Wood, Goude and Shaw 2015). It needs only the sums of a pass, and never the rows.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy.linalg import lapack
@@ -130,6 +130,13 @@ class Smoothing:
     method: str
     context: Context
     _fixed: Penalty | None = None
+
+    penalty: np.ndarray = field(init=False)
+    _logs: np.ndarray = field(init=False)  # of the strengths
+    _move: np.ndarray = field(init=False)  # their last change
+    _reach: np.ndarray = field(init=False)  # the limit of their next
+    _kept: np.ndarray = field(init=False)  # the columns that are not aliased
+    _floor: float = field(init=False)
 
     def __call__(self, fixed: Penalty, coefs: np.ndarray, statistics: Statistics) -> Penalty:
         gram = statistics.information

@@ -33,7 +33,7 @@ class RatioTest:
 
 
 class _InferredModel(_GeneralisedModel):
-    def summary(  # type: ignore[override]
+    def summary(
         self,
         X: Any = None,
         y: Any = None,

@@ -93,7 +93,8 @@ class GeneralisedSolver:
         statistics = self.passes.measure(self.family, solution.coefs, True)
         gram, coefs = statistics.information, solution.coefs.copy()
         assert gram is not None
-        factor = Factor.of(gram, self.context, solution.factor and solution.factor.kept)
+        free = None if solution.factor is None else solution.factor.kept
+        factor = Factor.of(gram, self.context, free)
         if len(aliased := factor.aliased):
             coefs += factor.solve(coefs[aliased] @ gram[aliased])
             coefs[aliased] = 0

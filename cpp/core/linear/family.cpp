@@ -75,7 +75,8 @@ void describe(const Family& family, const double* y, const double* eta, size_t n
     const Rows rows{first, count, nullptr, nullptr, nullptr, nullptr};
     simd::kernels<FamilyKernels>().describe(family, padded(y, rows, some_y),
                                             padded(eta, rows, some_eta), stride, described);
-    for (size_t k = 0; k < kDescribed; ++k) std::copy_n(described + k * stride, count, out + k * n + first);
+    for (size_t k = 0; k < kDescribed; ++k)
+      std::copy_n(described + k * stride, count, out + k * n + first);
   }
 }
 

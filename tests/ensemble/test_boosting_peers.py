@@ -17,7 +17,7 @@ from classica.tree.base import level_counts
 def shared_losses(model, X, y):
     """Each peer's loss history, with the rows sorted by the target and shared unevenly."""
     table, targets = model._read_table(X), model._read_targets(y, model._read_table(X))[0]
-    options = model._options(Examples(None, targets, None), 0, 0)
+    options = model._options(len(targets), 0, 0)
     shares = np.split(np.argsort(y, kind="stable"), [len(y) // 10, len(y) // 2])
     barrier, posted = threading.Barrier(len(shares), timeout=60), [None] * len(shares)
 

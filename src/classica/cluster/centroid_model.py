@@ -5,14 +5,12 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
-from sklearn.exceptions import ConvergenceWarning
 
 from classica._core.kmeans import Rows, Settings, distances
 from classica.cluster.density import NO_WEIGHTS
 from classica.cluster.profiles import _Profiled
 from classica.data.scaling import Scaler
 from classica.data.table import Table
-from classica.errors import warn
 from classica.model import Predictor
 from classica.neighbors.space import as_points, unit_of
 from classica.rules import NON_NEGATIVE, SEQUENCE, integer, one_of
@@ -79,12 +77,15 @@ class _CentroidModel(
         if given is None and not isinstance(self.init, str):
             given = self._given_centres(table)
         start = _STARTS.index(self.init) if given is None else len(_STARTS)
-        restarts = self.n_init
-        if given is not None or isinstance(restarts, str):
-            restarts = self._random_restarts if start == _STARTS.index("random") else 1
+        restarts = self._restarts() if given is None else 1
         values = NO_WEIGHTS if given is None else given
         seed = seed_from(self.random_state)
         return Settings(self.n_clusters, start, values, restarts, self.max_iter, self.tol, seed)
+
+    def _restarts(self) -> int:
+        if isinstance(self.n_init, str):
+            return self._random_restarts if self.init == "random" else 1
+        return self.n_init
 
     def _given_centres(self, table: Table) -> np.ndarray:
         is_frame = hasattr(self.init, "columns") or hasattr(self.init, "column_names")
@@ -125,14 +126,6 @@ class _CentroidModel(
     def _assign(self, table: Table) -> tuple[np.ndarray, float]:
         rows, weights = self._rows(table)
         return rows.assign(self._context(), weights, self._centres(table))
-
-    def _warn_if_clusters_are_empty(self) -> None:
-        if (found := np.count_nonzero(np.bincount(self.labels_))) < self.n_clusters:
-            warn(
-                f"Only {found} of the {self.n_clusters} clusters have rows, probably because there "
-                "are so few distinct ones. Lower n_clusters.",
-                ConvergenceWarning,
-            )
 
     def _check_fitted_state(self) -> None:
         centres, width = self.cluster_centers_, len(self.schema_.encoded_sources())

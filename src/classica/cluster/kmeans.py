@@ -89,14 +89,21 @@ class KMeans(_CentroidModel):
                 context, weights, settings, self.algorithm != "lloyd"
             )
         self._keep_centres(centres, table)
-        if converged:
-            self._warn_if_clusters_are_empty()
-        else:
+        self._warn_if_unsound(converged, np.bincount(self.labels_))
+        return self
+
+    def _warn_if_unsound(self, converged: bool, sizes: np.ndarray) -> None:
+        if not converged:
             warn(
                 f"k-means was still moving after max_iter={self.max_iter} iterations. Raise it.",
                 ConvergenceWarning,
             )
-        return self
+        elif (found := np.count_nonzero(sizes)) < self.n_clusters:
+            warn(
+                f"Only {found} of the {self.n_clusters} clusters have rows, probably because there "
+                "are so few distinct ones. Lower n_clusters.",
+                ConvergenceWarning,
+            )
 
 
 class MiniBatchKMeans(_CentroidModel):

@@ -10,7 +10,7 @@ from classica._core import boosting as core
 from classica.data.table import Table
 from classica.data.targets import read_weights
 from classica.ensemble.constraints import directions, interaction_sets
-from classica.ensemble.examples import Examples
+from classica.ensemble.examples import Examples, Gather
 from classica.ensemble.stages import _Staged
 from classica.model import derived, fitting
 from classica.rules import (
@@ -108,23 +108,30 @@ class _Boosting(_Staged):
             self._read_table(X) if grown else X, sample_weight, aside=self._aside()
         )
         training = self._examples(table, *self._learn_targets(y, table), table.weights)
-
-        stops_early = self.early_stopping
-        if stops_early == "auto":
-            stops_early = X_val is not None or self.n_iter_no_change is not None
         validation = None
         if X_val is not None:
             held_out = self._read_table(X_val)
             weights = read_weights(sample_weight_val, held_out.n_rows)
             validation = self._examples(held_out, *self._read_targets(y_val, held_out), weights)
-        elif stops_early:
+        self._boost(training, validation)
+        return self
+
+    def _boost(self, training: Examples, validation: Examples | None, peers: Any = None) -> None:
+        """Add the rounds that are due. `peers` hold the other rows; see core/boosting/peers.h."""
+        grown = getattr(self, "trees_", [])
+        n_done = self.n_estimators_ if grown else 0
+        stops_early = self.early_stopping
+        if stops_early == "auto":
+            stops_early = validation is not None or self.n_iter_no_change is not None
+        if stops_early and validation is None:
             by_class = self._loss_[0] >= BINARY
             training, validation = training.split(self.validation_fraction, by_class, self._seed_)
 
-        options = self._options(training, n_done, (self.n_iter_no_change or 10) * bool(stops_early))
+        n_rows = int(peers.gather(training.n_rows).sum()) if peers else training.n_rows
+        options = self._options(n_rows, n_done, (self.n_iter_no_change or 10) * bool(stops_early))
         with running(self.n_jobs, self.verbose, self.n_estimators - n_done, "round") as context:
             start, trees, losses, validation_losses = core.boost(
-                context, training, validation, level_counts(self.schema_), options, None
+                context, training, validation, level_counts(self.schema_), options, peers
             )
         if not grown:
             self.baseline_, self.train_score_, self.validation_score_ = start, start[:0], start[:0]
@@ -137,7 +144,6 @@ class _Boosting(_Staged):
             if validation is None
             else np.concatenate([earlier, gap, validation_losses[1:]])
         )
-        return self
 
     @property
     def n_estimators_(self) -> int:
@@ -196,15 +202,16 @@ class _Boosting(_Staged):
         targets: np.ndarray,
         factors: np.ndarray | None,
         weights: np.ndarray | None,
+        gather: Gather = np.atleast_1d,
     ) -> Examples:
         offsets = self._scores(table) if hasattr(self, "trees_") else self._offsets(table)
-        return Examples(table.data, targets, offsets).weighted(weights, factors)
+        return Examples(table.data, targets, offsets).weighted(weights, factors, gather)
 
-    def _options(self, training: Examples, n_done: int, patience: int) -> core.Options:
+    def _options(self, n_rows: int, n_done: int, patience: int) -> core.Options:
         if isinstance(self.min_samples_leaf, str):
-            min_rows_leaf = max(1, min(20, training.n_rows // 20))
+            min_rows_leaf = max(1, min(20, n_rows // 20))
         else:
-            min_rows_leaf = row_count(self.min_samples_leaf, training.n_rows)
+            min_rows_leaf = row_count(self.min_samples_leaf, n_rows)
         n_in_tree = max(1, math.floor(self.colsample_bytree * self.schema_.n_columns + 0.5))
         return core.Options(
             loss=self._loss_[0],

@@ -1,11 +1,15 @@
 """Weighted rows as the boosting core takes them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from classica.tree.growing import MOST_MEAN_REPEATS, as_repeats
+
+# From a number to those of all the peers that share a fit's rows. Alone, it is `np.atleast_1d`.
+Gather = Callable[[Any], np.ndarray]
 
 
 @dataclass
@@ -30,22 +34,26 @@ class Examples:
             return len(self.rows) or len(self.targets)
         return int(self.repeats[self.positions].sum())
 
-    def weighted(self, weights: np.ndarray | None, factors: np.ndarray | None) -> "Examples":
+    def weighted(
+        self, weights: np.ndarray | None, factors: np.ndarray | None, gather: Gather
+    ) -> "Examples":
         """Whole weights become repeats. The factors average 1, so that their unit is immaterial."""
-        if weights is not None and (weights == 1).all():
+        if weights is not None and gather((weights == 1).all()).all():
             weights = None
         repeats = as_repeats(weights)
-        if repeats is not None and repeats.sum() > MOST_MEAN_REPEATS * np.count_nonzero(repeats):
-            repeats = None
-        if weights is not None and repeats is None:
-            factors = weights / weights.max() * (1 if factors is None else factors)
+        if weights is not None:
+            total = gather(np.inf if repeats is None else repeats.sum()).sum()
+            if total > MOST_MEAN_REPEATS * gather(np.count_nonzero(weights)).sum():
+                repeats = None
+                factors = (
+                    weights / gather(weights.max()).max() * (1 if factors is None else factors)
+                )
         in_use = np.ones(len(self.targets), bool) if repeats is None else repeats > 0
         if factors is not None:
-            factors = factors / factors.max()
+            factors = factors / gather(factors.max()).max()
             in_use &= factors > 0
-            factors /= np.average(
-                factors[in_use], None, None if repeats is None else repeats[in_use]
-            )
+            counts = np.ones(np.count_nonzero(in_use)) if repeats is None else repeats[in_use]
+            factors /= gather((factors[in_use] * counts).sum()).sum() / gather(counts.sum()).sum()
         rows = self.rows if in_use.all() else np.flatnonzero(in_use)
         return replace(self, repeats=repeats, factors=factors, rows=rows)
 

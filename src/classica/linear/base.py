@@ -78,11 +78,7 @@ class _LinearModel(Predictor):
             names = self._learn_table(X, check=False).schema.names
         else:
             names = [str(label) for label in labels]
-        formula = self._parse_formula([name for name in names if name not in aside])
-        _require_columns(formula.columns, names)
-        declared = _declared_names(self.categorical_features, labels or names)
-        declared = [n for n in declared + formula.declared_categorical if n in formula.columns]
-        self.layout_ = Layout(bool(self.fit_intercept) and formula.has_intercept, formula)
+        formula, declared = self._read_formula(labels or names, aside)
         y = self._response(X, y)
         if labels is not None:
             # The frame's other columns may hold anything.
@@ -93,6 +89,15 @@ class _LinearModel(Predictor):
         self.schema_ = table.schema
         formula.learn(table)
         return table, y, _name_of(y, formula.response)
+
+    def _read_formula(self, labels: list[Any], aside: Sequence[str]) -> tuple[Formula, list[str]]:
+        """Set `layout_`. Returns the formula, and the names of its columns declared categorical."""
+        names = [str(label) for label in labels]
+        formula = self._parse_formula([name for name in names if name not in aside])
+        _require_columns(formula.columns, names)
+        declared = _declared_names(self.categorical_features, labels)
+        self.layout_ = Layout(bool(self.fit_intercept) and formula.has_intercept, formula)
+        return formula, [n for n in declared + formula.declared_categorical if n in formula.columns]
 
     def _parse_formula(self, available: list[str]) -> Formula:
         assert self.formula is not None

@@ -13,8 +13,8 @@ from classica.linear.cross_validation import penalty_grid
 from classica.linear.inference.evidence import PENALISED, Counts
 from classica.linear.matrix.layout import Layout
 from classica.linear.regressor import _Regressor, gaussian_rows
-from classica.linear.solvers.likelihood import Likelihood
-from classica.linear.solvers.path import Path, PathSettings
+from classica.linear.solvers.likelihood import Rows
+from classica.linear.solvers.path import Path, PathSettings, Problem
 from classica.linear.solvers.path_solver import PathSolver
 from classica.linear.solvers.penalty import Solution
 from classica.model import fitting
@@ -86,8 +86,8 @@ class _PathModel(_Regressor):
 
     def _keep_paths(
         self,
-        rows: Likelihood,
-        solvers: list[PathSolver],
+        rows: Rows,
+        problems: list[Problem],
         paths: list[Path],
         y: np.ndarray,
         target: str,
@@ -95,12 +95,11 @@ class _PathModel(_Regressor):
         """Set the fitted attributes from the last point of each target's path."""
         for path in paths:
             path.warn_if_unfinished()
-        problems = [solver.problem for solver in solvers]
         coefs = np.vstack(
             [p.with_intercepts(path.slopes[-1:]) for p, path in zip(problems, paths, strict=True)]
         )
         solution = Solution(coefs, rows.measure(coefs, False), 1, True)
-        counts = Counts.of(rows.weights, rows.design.n_rows)
+        counts = Counts.over(rows)
         self._keep(
             rows, solution, counts, y, target, PENALISED, np.array([p.total for p in problems])
         )
@@ -171,7 +170,7 @@ class ElasticNet(_PathModel):
             paths = [
                 solver.solve(np.array([self.alpha], np.float64), settings) for solver in solvers
             ]
-            self._keep_paths(rows, solvers, paths, y, target)
+            self._keep_paths(rows, [solver.problem for solver in solvers], paths, y, target)
         return self
 
 

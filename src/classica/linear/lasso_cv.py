@@ -95,7 +95,11 @@ class ElasticNetCV(_PathModel):
             )
             k, best = np.unravel_index(errors.mean(axis=-1).argmin(), grids.shape)
             self._keep_paths(
-                rows, [whole], [whole.solve(grids[k, best : best + 1], settings[k])], y, target
+                rows,
+                [whole.problem],
+                [whole.solve(grids[k, best : best + 1], settings[k])],
+                y,
+                target,
             )
         self.alpha_, self.l1_ratio_ = float(grids[k, best]), ratios[k]
         self.alphas_ = grids if len(ratios) > 1 and np.ndim(self.alphas) == 0 else grids[0]

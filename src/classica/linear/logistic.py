@@ -12,6 +12,7 @@ from classica.linear.classifier import THRESHOLD, _Classifier
 from classica.linear.inference.evidence import PENALISED, Counts
 from classica.linear.matrix.factor import MOST_GRAM_COLUMNS
 from classica.linear.solvers.gradient_descent import DESCENT_RULES, Schedule
+from classica.linear.solvers.likelihood import Rows
 from classica.linear.solvers.logistic_solver import LogisticSolver
 from classica.linear.solvers.penalty import Penalty, Solution
 from classica.linear.solvers.separation import columns_involved, typical_squares
@@ -108,34 +109,11 @@ class LogisticRegression(_Classifier):
     @fitting
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit. With a formula that has a left side, y may be left out."""
-        schedule = Schedule.of(self)
-        if self.l1_ratio and math.isinf(self.C):
-            raise ValueError("l1_ratio has no effect without a penalty. Set C, such as C=1.")
         table, y, target = self._learn_rows(X, y, sample_weight)
         codes = self._learn_classes(y, table)
         counts = Counts.of(table.weights, table.n_rows)
-        self.separated_: list[str] = []
         with self._solving(table) as design:
-            rows = self._coded_likelihood(table, codes, design)
-            solver = LogisticSolver(
-                rows, len(self.classes_), self.solver, self.max_iter, self.tol, schedule
-            )
-            withheld = None
-            if self.firth:
-                self._check_firth(solver)
-                solution = solver.firth()
-            elif math.isfinite(self.C):
-                solution = solver.penalised(solver.elastic_net(self.C, self.l1_ratio))
-                withheld = PENALISED
-            elif isinstance(
-                found := None if counts.fewer_than(design.width) else solver.unpenalised(), Solution
-            ):
-                solution = found
-            else:
-                solution, withheld = self._regularise(solver, found)
-            self._keep(solver, solution, counts, target, withheld, centred=not self.l1_ratio)
-        if schedule is not None:
-            self.loss_history_ = solution.history
+            self._solve(self._coded_likelihood(table, codes, design), counts, target)
         return self
 
     def predict_interval(self, X: Any, level: float = 0.95) -> np.ndarray:
@@ -144,6 +122,32 @@ class LogisticRegression(_Classifier):
         if len(self.classes_) > 2:
             raise ValueError("predict_interval is for two classes; this model has more.")
         return special.expit(self._predictor_interval(table, level))
+
+    def _solve(self, rows: Rows, counts: Counts, target: str) -> None:
+        schedule = Schedule.of(self)
+        if self.l1_ratio and math.isinf(self.C):
+            raise ValueError("l1_ratio has no effect without a penalty. Set C, such as C=1.")
+        self.separated_: list[str] = []
+        solver = LogisticSolver(
+            rows, len(self.classes_), self.solver, self.max_iter, self.tol, schedule
+        )
+        withheld = None
+        if self.firth:
+            self._check_firth(solver)
+            solution = solver.firth()
+        elif math.isfinite(self.C):
+            solution = solver.penalised(solver.elastic_net(self.C, self.l1_ratio))
+            withheld = PENALISED
+        elif isinstance(
+            found := None if counts.fewer_than(rows.design.width) else solver.unpenalised(),
+            Solution,
+        ):
+            solution = found
+        else:
+            solution, withheld = self._regularise(solver, found)
+        self._keep(solver, solution, counts, target, withheld, centred=not self.l1_ratio)
+        if schedule is not None:
+            self.loss_history_ = solution.history
 
     def _check_firth(self, solver: LogisticSolver) -> None:
         if (
@@ -164,7 +168,7 @@ class LogisticRegression(_Classifier):
         rows = solver.rows
         squares = typical_squares(rows)
         # The penalty is as strong as one row, whatever the scale of fractional weights.
-        counts = rows.reduce(lambda chunk: Counts.of(chunk.weights, chunk.design.n_rows))
+        counts = Counts.over(rows)
         row_weight = counts.weight / counts.rows if counts.fractional else 1
         solution = solver.penalised(Penalty(np.tile(squares * row_weight, solver.blocks)))
         names = self.layout_.names(self.schema_)

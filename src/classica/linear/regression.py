@@ -17,7 +17,7 @@ from classica.linear.solvers.gradient_descent import (
     with_factor,
 )
 from classica.linear.solvers.least_squares import least_squares, null_deviance, starting_point
-from classica.linear.solvers.likelihood import Likelihood
+from classica.linear.solvers.likelihood import Rows, in_memory
 from classica.linear.solvers.penalty import Penalty, Solution
 from classica.linear.solvers.wide import RowSpace, conjugate_gradients
 from classica.model import fitting
@@ -97,44 +97,11 @@ class LinearRegression(_Regressor):
     @fitting
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit to one target or several. With a formula that has a left side, y may be left out."""
-        schedule = Schedule.of(self)
-        if self.positive and self.solver == "gd":
-            raise ValueError('positive=True does not work with solver="gd". Use solver="auto".')
         table, y, target = self._learn_rows(X, y, sample_weight)
         y = read_response(y, table.n_rows, multi_output=True)
         with self._solving(table) as design:
             rows = gaussian_rows(design, y, table.weights)
-            start, counts = starting_point(rows), Counts.of(table.weights, table.n_rows)
-            wide, at_start, rank = counts.fewer_than(design.width), None, None
-            by_gram = self.positive or self.solver == "qr"
-            if schedule is not None:
-                solution = with_factor(rows, gradient_descent(rows, start, Penalty(), 1, schedule))
-                self.loss_history_ = solution.history
-            elif wide and counts.rows <= MOST_GRAM_COLUMNS and not by_gram:
-                space = RowSpace(rows, scaled=True)
-                solution, rank = space.solve(np.zeros(len(start))), len(space.values)
-            elif design.width > MOST_GRAM_COLUMNS and (wide or not design.is_dense) and not by_gram:
-                solution = conjugate_gradients(
-                    rows, start, Penalty(), self.max_iter or 10_000, self.tol or 1e-10
-                )
-            else:
-                at_start = rows.measure(start, True)
-                solution = least_squares(rows, start, at_start, Penalty(), self.solver)
-            if solution.factor is not None:
-                rank = solution.factor.rank - design.intercept
-            if self.positive:
-                solution = _non_negative(rows, solution)
-            solution.warn_if_unfinished()
-            self._keep(
-                rows,
-                solution,
-                counts,
-                y,
-                target,
-                _CONSTRAINED if self.positive else None,
-                null_deviance(rows, at_start),
-            )
-        self.rank_, self.n_iter_ = rank, solution.n_iter
+            self._solve(rows, Counts.of(table.weights, table.n_rows), y, target)
         return self
 
     def predict_interval(
@@ -151,11 +118,41 @@ class LinearRegression(_Regressor):
             return self._predictor_interval(table, level)
         return self._predictor_interval(table, level, 1 if weights is None else weights)
 
+    def _solve(self, rows: Rows, counts: Counts, y: np.ndarray, target: str) -> None:
+        schedule = Schedule.of(self)
+        if self.positive and self.solver == "gd":
+            raise ValueError('positive=True does not work with solver="gd". Use solver="auto".')
+        design, start = rows.design, starting_point(rows)
+        wide, at_start, rank = counts.fewer_than(design.width), None, None
+        by_gram = self.positive or self.solver == "qr"
+        if schedule is not None:
+            rows = in_memory(rows, 'solver="gd"')
+            solution = with_factor(rows, gradient_descent(rows, start, Penalty(), 1, schedule))
+            self.loss_history_ = solution.history
+        elif wide and counts.rows <= MOST_GRAM_COLUMNS and not by_gram:
+            space = RowSpace(in_memory(rows, "A fit with more columns than rows"), scaled=True)
+            solution, rank = space.solve(np.zeros(len(start))), len(space.values)
+        elif design.width > MOST_GRAM_COLUMNS and (wide or not design.is_dense) and not by_gram:
+            solution = conjugate_gradients(
+                rows, start, Penalty(), self.max_iter or 10_000, self.tol or 1e-10
+            )
+        else:
+            at_start = rows.measure(start, True)
+            solution = least_squares(rows, start, at_start, Penalty(), self.solver)
+        if solution.factor is not None:
+            rank = solution.factor.rank - design.intercept
+        if self.positive:
+            solution = _non_negative(rows, solution)
+        solution.warn_if_unfinished()
+        withheld = _CONSTRAINED if self.positive else None
+        self._keep(rows, solution, counts, y, target, withheld, null_deviance(rows, at_start))
+        self.rank_, self.n_iter_ = rank, solution.n_iter
+
     def _title(self) -> str:
         return f"Linear regression of {self.evidence_.target}"
 
 
-def _non_negative(rows: Likelihood, free: Solution) -> Solution:
+def _non_negative(rows: Rows, free: Solution) -> Solution:
     """The nearest coefficients to the unconstrained ones, in the metric of the Gram matrix."""
     assert free.factor is not None
     assert free.statistics.information is not None

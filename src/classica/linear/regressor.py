@@ -12,7 +12,7 @@ from classica.linear.inference.evidence import Counts, Evidence
 from classica.linear.inference.mixin import Scale, _ExplainedModel
 from classica.linear.inference.wald import Wald, criteria
 from classica.linear.matrix.design import Design
-from classica.linear.solvers.likelihood import GAUSSIAN, Likelihood
+from classica.linear.solvers.likelihood import GAUSSIAN, Likelihood, Rows
 from classica.linear.solvers.penalty import Solution
 
 
@@ -28,7 +28,7 @@ class _Regressor(RegressorMixin, _ExplainedModel):
 
     def _keep(
         self,
-        rows: Likelihood,
+        rows: Rows,
         solution: Solution,
         counts: Counts,
         y: np.ndarray,
@@ -41,7 +41,7 @@ class _Regressor(RegressorMixin, _ExplainedModel):
         `null` is the null deviance of each.
         """
         evidence = Evidence.of(rows, solution, counts, null, target, withheld)
-        if len(rows.y) == 1:
+        if len(solution.coefs) == 1:
             evidence.coefs = evidence.coefs[0]
             for name in ("deviance", "null_deviance", "pearson"):
                 setattr(evidence, name, float(getattr(evidence, name)[0]))

@@ -18,6 +18,7 @@ from classica.linear.inference.evidence import PENALISED
 from classica.linear.matrix.factor import MOST_GRAM_COLUMNS
 from classica.linear.regressor import _Regressor, gaussian_rows
 from classica.linear.solvers.least_squares import null_deviance
+from classica.linear.solvers.likelihood import Rows, in_memory
 from classica.linear.solvers.ridge_solver import RidgeSolver
 from classica.model import fitting
 from classica.rules import FLAG, NON_NEGATIVE, NONE, POSITIVE, integer, one_of
@@ -78,26 +79,21 @@ class Ridge(_Regressor):
         y = read_response(y, table.n_rows, multi_output=True)
         with self._solving(table) as design:
             rows = gaussian_rows(design, y, table.weights)
-            alphas = np.asarray(self.alpha, np.float64)
-            if alphas.size not in (1, len(rows.y)):
-                raise ValueError(
-                    f"alpha has {alphas.size} values for {len(rows.y)} target(s). Match them."
-                )
-            solver = RidgeSolver(rows, self.solver, self.max_iter, self.tol)
-            solution = solver.solve(np.broadcast_to(alphas, len(rows.y)))
-            solution.warn_if_unfinished()
-            withheld = PENALISED if alphas.any() else None
-            self._keep(
-                rows,
-                solution,
-                solver.counts,
-                y,
-                target,
-                withheld,
-                null_deviance(rows, solver.at_start),
-            )
-        self.n_iter_ = solution.n_iter
+            self._solve(rows, y, target)
         return self
+
+    def _solve(self, rows: Rows, y: np.ndarray, target: str) -> None:
+        alphas, n_targets = np.asarray(self.alpha, np.float64), y[0].size
+        if alphas.size not in (1, n_targets):
+            raise ValueError(
+                f"alpha has {alphas.size} values for {n_targets} target(s). Match them."
+            )
+        solver = RidgeSolver(rows, self.solver, self.max_iter, self.tol)
+        solution = solver.solve(np.broadcast_to(alphas, n_targets))
+        solution.warn_if_unfinished()
+        withheld, null = PENALISED if alphas.any() else None, null_deviance(rows, solver.at_start)
+        self._keep(rows, solution, solver.counts, y, target, withheld, null)
+        self.n_iter_ = solution.n_iter
 
 
 class RidgeCV(_Regressor):
@@ -197,7 +193,7 @@ class RidgeCV(_Regressor):
         self, solver: RidgeSolver, alphas: np.ndarray, shape: tuple[int, ...]
     ) -> np.ndarray:
         """The scores, as targets x alphas. A row is left out with all of its weight."""
-        rows = solver.rows
+        rows = in_memory(solver.rows, "Leave-one-out")
         if solver.iterates:
             raise ValueError(
                 f"Leave-one-out on sparse data needs at most {MOST_GRAM_COLUMNS} rows or "
@@ -225,7 +221,8 @@ class RidgeCV(_Regressor):
     def _score_fold(
         self, whole: RidgeSolver, alphas: np.ndarray, train: np.ndarray, test: np.ndarray
     ) -> np.ndarray:
-        rows, held_out = whole.rows, whole.rows.take(test)
+        rows = in_memory(whole.rows, "Cross-validation")
+        held_out = rows.take(test)
         solver = RidgeSolver(only(rows, train))
         fits = [solver.solve(np.full(len(rows.y), alpha)) for alpha in alphas]
         predicted = np.stack([held_out.design.predict(fit.coefs) for fit in fits], axis=-1)

@@ -13,7 +13,7 @@ from classica.linear.base import LINEAR_RULES
 from classica.linear.gam.checks import small_bases
 from classica.linear.gam.curves import Curve, grid_table
 from classica.linear.gam.distinct import Distinct
-from classica.linear.gam.layout import AdditiveLayout
+from classica.linear.gam.layout import AdditiveLayout, Summarise
 from classica.linear.gam.request import BASIS_SIZE, Request
 from classica.linear.gam.significance import variance_test, wald_test
 from classica.linear.gam.smooth import Input
@@ -22,13 +22,14 @@ from classica.linear.glm.base import GENERALISED_RULES
 from classica.linear.glm.formula import ExtendedFormula
 from classica.linear.glm.inference import _InferredModel
 from classica.linear.glm.inputs import Observed
+from classica.linear.glm.passes import Passes
 from classica.linear.inference.findings import Findings
 from classica.linear.inference.mixin import Scale
 from classica.linear.inference.summary import Summary, TermTests
 from classica.linear.inference.wald import critical_value
 from classica.linear.matrix.factor import MOST_GRAM_COLUMNS
 from classica.linear.matrix.terms import Term, located
-from classica.linear.solvers.likelihood import GAUSSIAN, Family, Likelihood
+from classica.linear.solvers.likelihood import GAUSSIAN, Family, Likelihood, Rows
 from classica.rules import NONE, integer, one_of, real
 from classica.runtime.threads import serial_blas
 
@@ -112,54 +113,52 @@ class _AdditiveModel(_InferredModel):
 
     @serial_blas
     def _fit(self, X: Any, table: Table, given: Observed, target: str, family: Family) -> None:
-        self._learn_smooths(table)
+        @functools.cache
+        def summarise(given: Input) -> Distinct:
+            distinct = Distinct.of(self.layout_.values(given, table), table.weights)
+            if not np.isfinite(distinct.values[[0, -1]]).all():
+                table.require_finite(self._context())
+            return distinct
+
+        self._learn_smooths(summarise)
         with self._solving(table) as design:
             rows = self._observe(X, table, given, design, family, target)
-            solver = self._solver(rows)
-            means = solver.passes.column_sums() / rows.total_weight
-            if not np.isfinite(means).all():
-                raise FloatingPointError("the sums over the rows are not finite")
-            self.layout_ = self.layout_.centred(self.schema_, means)
+            self._centre_smooths(rows)
             rows.design = self.layout_.design(table, design.context).shift_by(design.shift)
+            self._solve(rows, target)
 
-            counts, solver.tol = solver.counts, self.tol or _TOLERANCE
-            n = counts.rows if counts.fractional else counts.weight
-            penalties = self.layout_.penalties(self.schema_)
-            tuner = Smoothing(
-                penalties,
-                n,
-                self._has_dispersion,
-                family == GAUSSIAN,
-                self.method.lower(),
-                design.context,
-            )
-            solver.tuner = tuner
-            solution = solver.solve()
-            self.penalty_ = tuner.penalty
-            self._keep(solver, solution, target)
+    def _centre_smooths(self, rows: Rows) -> None:
+        means = Passes(rows).column_sums() / rows.total_weight
+        if not np.isfinite(means).all():
+            raise FloatingPointError("the sums over the rows are not finite")
+        self.layout_ = self.layout_.centred(self.schema_, means)
+
+    def _solve(self, rows: Rows, target: str) -> None:
+        solver = self._solver(rows)
+        counts, solver.tol = solver.counts, self.tol or _TOLERANCE
+        n = counts.rows if counts.fractional else counts.weight
+        penalties, context = self.layout_.penalties(self.schema_), rows.design.context
+        is_linear, method = rows.family == GAUSSIAN, self.method.lower()
+        tuner = Smoothing(penalties, n, self._has_dispersion, is_linear, method, context)
+        solver.tuner = tuner
+        solution = solver.solve()
+        self.penalty_ = tuner.penalty
+        self._keep(solver, solution, target)
 
     def _read_smooths(self, formula: ExtendedFormula) -> None:
         requests = map(Request.parse, formula.smooths)
         formula.inputs = [text for request in requests for text in request.expressions]
 
-    def _learn_smooths(self, table: Table) -> None:
-        formula, schema = self.layout_.formula, self.schema_
-        layout = AdditiveLayout(self.layout_.intercept, formula)
-
-        @functools.cache
-        def summarise(given: Input) -> Distinct:
-            distinct = Distinct.of(layout.values(given, table), table.weights)
-            if not np.isfinite(distinct.values[[0, -1]]).all():
-                table.require_finite(self._context())
-            return distinct
-
+    def _learn_smooths(self, summarise: Summarise) -> None:
+        schema = self.schema_
+        layout = self.layout_ = AdditiveLayout(self.layout_.intercept, self.layout_.formula)
         layout.learn(schema, summarise, self.k)
         if (width := layout.width(schema)) > MOST_GRAM_COLUMNS:
             raise ValueError(
                 f"The model would have {width} coefficients; the limit is {MOST_GRAM_COLUMNS}. "
                 "Name fewer terms in a formula, lower k, or merge rare levels."
             )
-        self.layout_, self.ranges_ = layout, np.zeros((schema.n_columns, 2))
+        self.ranges_ = np.zeros((schema.n_columns, 2))
         for j in set().union(*(term.sources for term in layout.terms(schema))) - set(schema.levels):
             self.ranges_[j] = summarise(j).values[[0, -1]]
 

@@ -174,14 +174,7 @@ class GAMClassifier(ClassifierMixin, _AdditiveModel):
         self.family_ = "binomial"
         table, given, target = self._learn_observed(X, Observed(y), sample_weight)
         classes, codes = read_labels(given.y, table.n_rows)
-        present = np.flatnonzero(np.bincount(codes, table.weights))
-        self.classes_ = classes[present]
-        if len(present) < 2:
-            raise ValueError(
-                f"y has only one class, {self.classes_.tolist()[0]!r}. A classifier needs "
-                "two or more."
-            )
-        check_threshold(self.threshold, self.classes_)
+        present = self._learn_classes(classes, np.bincount(codes, table.weights))
         if len(present) == 2:
             self._fit(X, table, Observed(classes[codes]), target, BINOMIAL)
             return self
@@ -207,13 +200,29 @@ class GAMClassifier(ClassifierMixin, _AdditiveModel):
         check_threshold(self.threshold, self.classes_)
         return self.classes_[winners(eta, self.threshold)]
 
+    def _learn_classes(self, classes: np.ndarray, totals: np.ndarray) -> np.ndarray:
+        """Set `classes_`, to those that have weight. Returns their positions."""
+        present = np.flatnonzero(totals)
+        self.classes_ = classes[present]
+        if len(present) < 2:
+            raise ValueError(
+                f"y has only one class, {self.classes_.tolist()[0]!r}. A classifier needs "
+                "two or more."
+            )
+        check_threshold(self.threshold, self.classes_)
+        return present
+
     def _one_against_rest(
         self, X: Any, table: Table, y: np.ndarray, target: str
     ) -> "GAMClassifier":
+        model = self._for_one_class()
+        model._fit(X, table, Observed(y), target, BINOMIAL)
+        return model
+
+    def _for_one_class(self) -> "GAMClassifier":
         model = clone(self)
         vars(model).update(vars(self))
         model.classes_ = np.array([False, True])
-        model._fit(X, table, Observed(y), target, BINOMIAL)
         return model
 
     def _read_y(self, y: Any, table: Table) -> np.ndarray:

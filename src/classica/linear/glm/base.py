@@ -19,7 +19,7 @@ from classica.linear.inference.mixin import _ExplainedModel
 from classica.linear.matrix.design import Design
 from classica.linear.matrix.formula import Formula
 from classica.linear.matrix.terms import located
-from classica.linear.solvers.likelihood import Family
+from classica.linear.solvers.likelihood import Family, Rows
 from classica.linear.solvers.penalty import Solution
 from classica.linear.solvers.separation import columns_involved
 from classica.rules import NONE, POSITIVE, TEXT, integer
@@ -93,15 +93,20 @@ class _GeneralisedModel(_ExplainedModel):
         self, X: Any, given: Observed, sample_weight: Any
     ) -> tuple[Table, Observed, str]:
         """Set `inputs_`, `schema_` and `layout_`. Returns the table, the inputs and y's name."""
+        given = self._learn_inputs(given)
+        features = without_column(X, given.trials)
+        table, y, target = self._learn_rows(features, given.y, sample_weight, self.inputs_.aside)
+        return table, replace(given, y=y), target
+
+    def _learn_inputs(self, given: Observed) -> Observed:
+        """Set `inputs_`. Returns the inputs, with those that the parameters name."""
         for kind in ("offset", "exposure"):
             if (name := getattr(self, kind, None)) is not None:
                 if getattr(given, kind) is not None:
                     raise ValueError(f"{kind} is given to both the model and fit. Leave one out.")
                 given = replace(given, **{kind: name})
         self.inputs_ = Inputs.of(given)
-        features = without_column(X, given.trials)
-        table, y, target = self._learn_rows(features, given.y, sample_weight, self.inputs_.aside)
-        return table, replace(given, y=y), target
+        return given
 
     def _read_new(
         self, X: Any, given: Observed, with_offset: bool = True
@@ -165,8 +170,9 @@ class _GeneralisedModel(_ExplainedModel):
         design = self._design_of(table)
         return self._observe(X, table, given, design, evidence.family, evidence.target)
 
-    def _solver(self, rows: Observations) -> GeneralisedSolver:
-        passes, counts = Passes(rows), rows.counts()
+    def _solver(self, rows: Rows) -> GeneralisedSolver:
+        passes = Passes(rows)
+        counts = passes.counts()
         return GeneralisedSolver(passes, rows.family, counts, max_iter=self.max_iter, tol=self.tol)
 
     def _keep(

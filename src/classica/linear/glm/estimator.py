@@ -10,6 +10,7 @@ from classica.linear.glm.families import FAMILY_RULES, choose_family
 from classica.linear.glm.inference import _MeanModel
 from classica.linear.glm.inputs import Observed
 from classica.linear.inference.evidence import PENALISED
+from classica.linear.solvers.likelihood import Rows
 from classica.linear.solvers.penalty import Penalty
 from classica.model import fitting
 from classica.rules import NON_NEGATIVE, real
@@ -116,22 +117,24 @@ class GLM(_MeanModel):
         a binomial y counts successes; it may instead have two columns, successes and failures.
         """
         family = choose_family(self.family, self.link, self.power, self.theta)
-        if self.l1_ratio and not self.alpha:
-            raise ValueError("l1_ratio has no effect without a penalty. Set alpha, such as 0.01.")
         self.family_ = self.family
         given = Observed(y, offset, exposure, trials)
         table, given, target = self._learn_observed(X, given, sample_weight)
         with self._solving(table) as design:
-            rows = self._observe(X, table, given, design, family, target)
-            solver = self._solver(rows)
-            if self.alpha:
-                total = self.alpha * rows.total_weight
-                strengths = total * (np.arange(design.width) >= design.intercept)
-                l1 = self.l1_ratio * strengths if self.l1_ratio else None
-                solver.penalty = Penalty((1 - self.l1_ratio) * strengths, l1)
-                solver.tol = self.tol or 1e-10
-            with serial_blas:
-                solution = solver.solve()
-            withheld = None if solver.penalty.quadratic is None else PENALISED
-            self._keep(solver, solution, target, withheld)
+            self._solve(self._observe(X, table, given, design, family, target), target)
         return self
+
+    def _solve(self, rows: Rows, target: str) -> None:
+        if self.l1_ratio and not self.alpha:
+            raise ValueError("l1_ratio has no effect without a penalty. Set alpha, such as 0.01.")
+        solver, design = self._solver(rows), rows.design
+        if self.alpha:
+            total = self.alpha * rows.total_weight
+            strengths = total * (np.arange(design.width) >= design.intercept)
+            l1 = self.l1_ratio * strengths if self.l1_ratio else None
+            solver.penalty = Penalty((1 - self.l1_ratio) * strengths, l1)
+            solver.tol = self.tol or 1e-10
+        with serial_blas:
+            solution = solver.solve()
+        withheld = None if solver.penalty.quadratic is None else PENALISED
+        self._keep(solver, solution, target, withheld)

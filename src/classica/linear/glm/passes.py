@@ -99,6 +99,9 @@ class Passes:
 
         return self._reduce(of)
 
+    def counts(self) -> Counts:
+        return self._reduce(Observations.counts)
+
     def column_sums(self) -> np.ndarray:
         return self._reduce(lambda chunk: chunk.design.column_sums(chunk.weights))
 

@@ -33,6 +33,10 @@ class Counts:
         fractional = int(np.count_nonzero(present != np.rint(present)))
         return cls(len(present), float(present.sum()), float(np.log(present).sum()), fractional)
 
+    @staticmethod
+    def over(rows: Rows) -> "Counts":
+        return rows.reduce(lambda chunk: Counts.of(chunk.weights, chunk.design.n_rows))
+
     def fewer_than(self, columns: int) -> bool:
         """Whether the columns outnumber the rows. Repeats count, as long as X'X is small."""
         repeats_fill_in = (

@@ -153,6 +153,10 @@ class Design:
             yield part, slice(start, start + part.width)
             start += part.width
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy in another process is one chunk among many, so it takes one thread."""
+        return _restored, (self.parts, self.n_rows, self.intercept, self.shift)
+
     def _compile(self) -> None:
         """The core has the constant, the dense columns, the splines, and then the other blocks."""
         self._dense: list[np.ndarray] = []
@@ -206,3 +210,7 @@ class Design:
         if isinstance(self._columns, slice):
             return grams[:, self._columns, self._columns]
         return grams[:, self._columns[:, None], self._columns]
+
+
+def _restored(parts: Sequence[Part], n_rows: int, intercept: bool, shift: np.ndarray) -> Design:
+    return Design(parts, n_rows, Context(1), intercept).shift_by(shift)

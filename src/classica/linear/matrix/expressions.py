@@ -73,6 +73,7 @@ class Expression:
     def __init__(self, text: str) -> None:
         self.text = text
         self.columns: list[str] = []
+        self.learns = False  # whether it has a transform that is fixed by the training rows
         self._root = parse_term(text)
         try:
             self.is_categorical = _function_name(self._root) == "C"
@@ -162,7 +163,7 @@ class Expression:
                 if len(children) != _FUNCTIONS[function].nin:
                     raise self._refusal(node, f"It takes {_FUNCTIONS[function].nin} argument(s).")
             case ast.Call(args=[first, *settings], keywords=keywords) if function in _LEARNED:
-                children = [first]
+                children, self.learns = [first], True
                 if len(settings) > 1 or any((k.arg or "_").startswith("_") for k in keywords):
                     raise self._refusal(node, "Give its settings by name.")
                 sizes = settings + [k.value for k in keywords if k.arg in ("df", "degree")]

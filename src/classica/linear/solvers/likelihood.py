@@ -92,6 +92,12 @@ class Rows(Protocol):
         """The function's answers for the chunks that have weight, merged in order."""
 
 
+def in_memory(rows: Rows, purpose: str) -> "Likelihood":
+    if not isinstance(rows, Likelihood):
+        raise ValueError(f"{purpose} needs all rows in memory. Do without it, or fit to a sample.")
+    return rows
+
+
 @dataclass
 class Likelihood:
     """One chunk of rows, and their family. The arrays are contiguous float64."""

@@ -12,7 +12,7 @@ from classica.linear.solvers.first_order import Standardiser, inner, lbfgs
 from classica.linear.solvers.firth import firth_measure
 from classica.linear.solvers.gradient_descent import Schedule, gradient_descent, with_factor
 from classica.linear.solvers.irls import INFERENCE_TOLERANCE, irls
-from classica.linear.solvers.likelihood import Likelihood, Rows
+from classica.linear.solvers.likelihood import Likelihood, Rows, in_memory
 from classica.linear.solvers.penalty import Penalty, Solution, require_finite
 from classica.linear.solvers.separation import SeparationWatch, class_margins, one_sided_columns
 from classica.linear.solvers.working_set import by_working_sets
@@ -95,7 +95,7 @@ class LogisticSolver:
         return solution if watch.direction is None else watch.direction
 
     def firth(self) -> Solution:
-        rows, context = self._in_memory("Firth's correction"), self.rows.design.context
+        rows, context = in_memory(self.rows, "Firth's correction"), self.rows.design.context
         require_finite(rows.measure(self.start, False))
         solution = irls(
             firth_measure(rows),
@@ -114,11 +114,6 @@ class LogisticSolver:
     @property
     def _first_order_tolerance(self) -> float:
         return _PENALISED_TOLERANCE * (10 if len(self.start) > _MOST_TALL_NEWTON else 1)
-
-    def _in_memory(self, purpose: str) -> Likelihood:
-        if not isinstance(self.rows, Likelihood):
-            raise ValueError(f"{purpose} needs all rows in memory.")
-        return self.rows
 
     def _on_columns(
         self, rows: Likelihood, penalty: Penalty, start: np.ndarray, rough: bool
@@ -186,7 +181,7 @@ class LogisticSolver:
         assert self.schedule is not None
         curvature = 0.25 if self.blocks == 1 else 0.5
         return gradient_descent(
-            self._in_memory('solver="gd"'), start, penalty, curvature, self.schedule, stop
+            in_memory(self.rows, 'solver="gd"'), start, penalty, curvature, self.schedule, stop
         )
 
     def _quasi_newton(

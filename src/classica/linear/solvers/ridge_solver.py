@@ -9,7 +9,7 @@ from scipy import linalg
 from classica.linear.inference.evidence import Counts
 from classica.linear.matrix.factor import MOST_GRAM_COLUMNS, Factor
 from classica.linear.solvers.least_squares import least_squares, starting_point
-from classica.linear.solvers.likelihood import Likelihood, Statistics
+from classica.linear.solvers.likelihood import Rows, Statistics, in_memory
 from classica.linear.solvers.penalty import Penalty, Solution, require_finite
 from classica.linear.solvers.wide import RowSpace, conjugate_gradients
 
@@ -20,7 +20,7 @@ _MOST_SPARSE_COLUMNS = 1000
 class RidgeSolver:
     """Keeps what does not depend on the penalty."""
 
-    rows: Likelihood
+    rows: Rows
     method: str = "auto"
     max_iter: int | None = None
     tol: float | None = None
@@ -29,14 +29,14 @@ class RidgeSolver:
     def __post_init__(self) -> None:
         design = self.rows.design
         self.start = starting_point(self.rows)
-        self.counts = Counts.of(self.rows.weights, design.n_rows)
+        self.counts = Counts.over(self.rows)
         most = MOST_GRAM_COLUMNS if self.direct else _MOST_SPARSE_COLUMNS
         fits = design.is_dense or min(self.counts.rows, design.width) <= most
         self.iterates = self.method == "sparse_cg" or (self.method == "auto" and not fits)
         self.space: RowSpace | None = None
         self.at_start: Statistics | None = None
         if not self.iterates and self.counts.rows < design.width:
-            self.space = RowSpace(self.rows)
+            self.space = RowSpace(in_memory(self.rows, "A fit with more columns than rows"))
         elif not self.iterates:
             self.at_start = self.rows.measure(self.start, True)
             require_finite(self.at_start)
@@ -68,7 +68,7 @@ class RidgeSolver:
 
     def leave_one_out(self, alphas: np.ndarray) -> Iterator[tuple[slice | np.ndarray, np.ndarray]]:
         """Some rows, and their residuals in the fits without them, as rows x targets x alphas."""
-        rows = self.rows
+        rows = in_memory(self.rows, "Leave-one-out")
         if self.space is not None:
             present = slice(None) if rows.weights is None else np.flatnonzero(rows.weights)
             yield present, self.space.leave_one_out(alphas)

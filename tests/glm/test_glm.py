@@ -216,6 +216,13 @@ def test_separated_outcomes_get_finite_estimates(link):
     assert np.mean((model.predict(X) > 0.5) == (DATA.x > 0.5)) > 0.95
 
 
+def test_more_columns_than_rows_fit_the_counts_exactly():
+    X, y = np.random.default_rng(0).random((10, 30)), np.arange(10) % 4
+    with pytest.warns(cl.SeparationWarning):
+        model = cl.GLM("poisson").fit(X, y)
+    np.testing.assert_allclose(model.predict(X), y, atol=1e-5)
+
+
 def test_counts_without_overdispersion_give_the_poisson_fit():
     y = np.round(3 + 4 * DATA.x)
     model = cl.GLM("negative_binomial").fit(X, y)

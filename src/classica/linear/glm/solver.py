@@ -165,7 +165,10 @@ class GeneralisedSolver:
             # Each step of this length leaves 1/e of what there is to gain.
             left = stopped.statistics.score @ watch.direction / self.null_deviance
             steps = np.log(np.clip(left / _LEFT_AT_LIMIT, 1, 1 / _LEFT_AT_LIMIT))
-            start, self.tol = stopped.coefs + steps * watch.direction, 10 * _LEFT_AT_LIMIT
+            start = stopped.coefs + steps * watch.direction
+            # What is left may be the whole deviance, if the other rows are fitted exactly.
+            share = self.passes.measure(family, start, False).deviance / self.null_deviance
+            self.tol = 10 * _LEFT_AT_LIMIT / np.clip(share, _LEFT_AT_LIMIT, 1)
         solution = self._irls(family, start)
         return replace(solution, n_iter=stopped.n_iter + solution.n_iter)
 

@@ -67,7 +67,7 @@ inline bool search(const Thresholds& tree, const double* values, uint8_t missing
   }
   bool any_missing = false;
   for (size_t k = 0; k < kWays; ++k) {
-    const bool is_nan = values[k] != values[k];
+    const bool is_nan = values[k] != values[k];  // NOLINT(misc-redundant-expression)
     out[k] = is_nan ? missing : static_cast<uint8_t>(place[k] - (size_t{1} << tree.depth));
     any_missing |= is_nan;
   }

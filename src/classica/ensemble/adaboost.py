@@ -101,7 +101,7 @@ class AdaBoostClassifier(_StagedClassifier):
         return self
 
     @derived
-    def trees_(self) -> list[Tree]:  # type: ignore[override]
+    def trees_(self) -> list[Tree]:
         """The trees with their votes as leaves, so that their sum is the decision function."""
         shares = self.estimator_weights_ / self.estimator_weights_.sum()
         return [_voting(*pair) for pair in zip(self._learners_, shares, strict=True)]

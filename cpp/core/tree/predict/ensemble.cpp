@@ -109,8 +109,8 @@ void Ensemble::add_predictions(const Context& context, const Features& features,
   const size_t cost = used_features_.size() / (features.is_sparse() ? 2 : 16);
   if (compiled_ && features.n_rows >= Compiled::kLeastRows && cost < trees_.size()) {
     auto& [n_rows, is_claimed, is_ready, bytes] = *compiled_;
-    if (!is_ready && (n_rows += features.n_rows) >= Compiled::kRowsToRepay &&
-        !is_claimed.exchange(true)) {
+    if (!is_ready) n_rows += features.n_rows;
+    if (!is_ready && n_rows >= Compiled::kRowsToRepay && !is_claimed.exchange(true)) {
       bytes.emplace(trees_, n_levels_, n_outputs_);
       is_ready = true;
     }

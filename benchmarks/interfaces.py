@@ -121,9 +121,9 @@ def main() -> None:
     parts = [
         "# Benchmarks: every estimator and input",
         "Written by `python -m benchmarks.interfaces --write`. Times are for a C-ordered float64 "
-        "array of `gss_wages`, the best within 20 ms. In brackets is scikit-learn's time over ours, "
-        "each with its own defaults and at unchecked quality; for boosting that is its histogram "
-        f"version. Beside each is our slowest input of these: {', '.join(LAYOUTS)}. "
+        "array of `gss_wages`, the best within 20 ms. In brackets is scikit-learn's time over "
+        "ours, each with its own defaults and at unchecked quality; for boosting that is its "
+        f"histogram version. Beside each is our slowest input of these: {', '.join(LAYOUTS)}. "
         "Apply is `predict_proba`, `predict`, `transform` or `kneighbors` on all rows.",
         "Measured on {cpu} ({simd}), cores: {cores}.".format(**results.describe_machine()),
     ]

@@ -13,6 +13,7 @@ from classica.linear.gam.margin import Margin
 from classica.linear.glm.passes import Observations, Passes
 from classica.linear.matrix.design import Design
 from classica.linear.matrix.parts import Coded, Dense, Splines
+from tests.explain.naive import raw_table
 from tests.glm.reference import DATA, R
 
 THREE = "~ s(x) + s(u) + s(v) + group"
@@ -215,6 +216,12 @@ def test_separated_classes_get_finite_odds():
     with pytest.warns(cl.SeparationWarning, match=r"'s\(x\)'"):
         model = cl.GAMClassifier().fit(DATA[["x", "u"]], DATA.x > 0.5)
     assert model.score(DATA[["x", "u"]], DATA.x > 0.5) > 0.97
+
+
+@pytest.mark.parametrize("seed", [0, 1, 3])
+def test_a_long_tail_of_one_class_is_no_separation(seed):
+    X, y = raw_table(seed=seed)
+    assert not cl.GAMClassifier().fit(X, y < np.quantile(y, 1 / 3)).separated_
 
 
 def test_rare_levels_of_a_rare_class_converge():

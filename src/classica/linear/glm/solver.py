@@ -178,7 +178,8 @@ class GeneralisedSolver:
         # In the thin tails of these links, Newton's steps are shorter.
         scale = 10 if family.link in ("probit", "cloglog") else 1
         slack = 3e-3 if self.tuner else 1e-5  # they also follow the penalty
-        return (0 if -slack * most < least < 0 else scale * least), scale * most
+        # A row far out moves much further than the rest, and must not excuse their resistance.
+        return (0 if -slack * min(most, 1) < least < 0 else scale * least), scale * most
 
     def _irls(
         self, family: Family, start: np.ndarray, stop: SeparationWatch | None = None

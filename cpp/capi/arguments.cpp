@@ -1,5 +1,6 @@
 #include "capi/arguments.h"
 
+#include <bit>
 #include <cfloat>
 #include <cmath>
 #include <cstdio>
@@ -115,10 +116,19 @@ void Matrix::refuse_value(size_t row, size_t column, double value) const {
 }
 
 void Matrix::read_row(size_t i, double* out, Missing missing) const {
-  line(static_cast<ptrdiff_t>(i) * given_.row_stride, given_.column_stride).read(0, columns(), out);
-  for (size_t j = 0; j < columns(); ++j) {
-    if (std::abs(out[j]) <= DBL_MAX) continue;
-    if (missing == Missing::kRefused || !std::isnan(out[j])) refuse_value(i, j, out[j]);
+  const size_t n = columns();
+  line(static_cast<ptrdiff_t>(i) * given_.row_stride, given_.column_stride).read(0, n, out);
+  // Only the exponent of an infinity or a NaN carries into the top bit. This loop vectorises.
+  constexpr uint64_t kExponentUnit = uint64_t{1} << 52, kExponent = 0x7FF * kExponentUnit;
+  uint64_t carries = 0;
+  for (size_t j = 0; j < n; ++j) {
+    carries |= (std::bit_cast<uint64_t>(out[j]) & kExponent) + kExponentUnit;
+  }
+  if (carries >> 63 == 0) return;
+  for (size_t j = 0; j < n; ++j) {
+    if (std::isinf(out[j]) || (missing == Missing::kRefused && std::isnan(out[j]))) {
+      refuse_value(i, j, out[j]);
+    }
   }
 }
 

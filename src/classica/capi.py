@@ -1,5 +1,6 @@
 """Models fitted in Python, for other native extensions to predict with through the C API."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -60,7 +61,7 @@ def encode(model: Any, X: Any) -> np.ndarray:
 
 def _supported(model: Any) -> Model:
     model = model._search if isinstance(model, KDTree) else model
-    if not isinstance(model, tuple(base for base, _ in _READERS)):
+    if not any(isinstance(model, base) for base, _ in _READERS):
         raise TypeError(
             f"The C API has no {type(model).__name__}. It takes classica's tree models, support "
             "vector machines, SGD, k-means, KDTree and NearestNeighbors."
@@ -108,7 +109,8 @@ def _machines(model: Any) -> _Parts:
     if model.kernel_.name == "linear":
         return "linear", {**_linear(model)[1], "vote": vote}
     vectors, support = model._vectors()
-    kernel = {name: [] if part is None else part for name, part in model.kernel_.options().items()}
+    kernel = model.kernel_.options()
+    kernel |= {name: [] for name in ("center", "scale") if kernel[name] is None}
     return "kernel", {
         **kernel,
         "vectors": _dense(vectors),
@@ -137,7 +139,7 @@ def _search(model: Any) -> _Parts:
     return "search", {"points": model._points_, "options": options, **_scaling(scaler)}
 
 
-_READERS = [
+_READERS: list[tuple[type[Model], Callable[[Any], _Parts]]] = [
     (_TreeModel, _trees),
     (_KernelModel, _machines),
     (_LinearModel, _linear),

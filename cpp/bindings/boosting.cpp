@@ -98,6 +98,7 @@ Options make_options(const py::kwargs& given) {
   read("max_depth", options.max_depth);
   read("max_leaves", options.max_leaves);
   read("min_rows_leaf", options.min_rows_leaf);
+  read("min_rows_split", options.min_rows_split);
   read("l2", options.l2);
   read("max_bins", options.max_bins);
   read("row_share", options.row_share);

@@ -90,7 +90,8 @@ void bind_forest(py::module_ module) {
       .def_readwrite("keep_drawn_targets", &TreeOptions::keep_drawn_targets);
   py::class_<ForestOptions>(module, "ForestOptions")
       .def(py::init<size_t, size_t, double, uint64_t>(), py::arg("n_trees"), py::arg("first_tree"),
-           py::arg("n_draws"), py::arg("seed"));
+           py::arg("n_draws"), py::arg("seed"))
+      .def_readwrite("balance_samples", &ForestOptions::balance_samples);
   module.def("grow_forest", &grow);
   module.def("pruning_path", &path);
   module.def("out_of_bag_predictions", &out_of_bag<out_of_bag_predictions>);

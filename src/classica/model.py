@@ -1,19 +1,20 @@
 """What every estimator shares: parameter checks, intake, all-or-nothing fits and saving."""
 
 import functools
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, ClassVar, Generic, TypeVar, cast
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, ClassVar, Generic, Self, TypeVar, cast
 
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
+from classica import alternatives
 from classica._core import Context
 from classica.data.intake import learn_table, read_row, read_table
 from classica.data.schema import Schema
 from classica.data.table import Table
 from classica.files import FilePath, read_model, write_model
-from classica.rules import COMMON_RULES, Rule
+from classica.rules import COMMON_RULES, ParameterError, Rule
 from classica.state import FORMAT_VERSION, Decoder, Encoder, check_version, saveable
 
 Row = Mapping[Any, Any] | Sequence[Any] | np.ndarray
@@ -92,6 +93,23 @@ class Model(BaseEstimator):
         super().__init_subclass__(**kwargs)
         if cls.__module__.startswith("classica.") and not cls.__name__.startswith("_"):
             saveable(cls)
+
+    def __new__(cls, *_: Any, **parameters: Any) -> Self:
+        cls._refuse_lacking(parameters)
+        return super().__new__(cls)
+
+    def set_params(self, **parameters: Any) -> Self:
+        """Set parameters by name. They are checked by the next fit."""
+        self._refuse_lacking(parameters)
+        return super().set_params(**parameters)
+
+    @classmethod
+    def _refuse_lacking(cls, names: Iterable[str]) -> None:
+        """Say what to write in place of a parameter that only scikit-learn's class has."""
+        for name in names:
+            advice = alternatives.for_parameter(cls.__name__, name)
+            if advice and name not in cls._get_param_names():
+                raise ParameterError(f"{cls.__name__} has no parameter {name!r}. {advice}")
 
     def save(self, path: FilePath) -> None:
         """Write the fitted model to a file, which `classica.load` opens."""

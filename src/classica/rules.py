@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from classica import alternatives
+
 
 class ParameterError(ValueError, TypeError):
     """A parameter has a value, or a type, that it cannot take."""
@@ -23,7 +25,8 @@ class Rule:
 
     def check(self, name: str, value: object) -> None:
         if not self.accepts(value):
-            raise ParameterError(f"{name} must be {self.text}; got {value!r}.")
+            advice = alternatives.for_value(name, value) or ""
+            raise ParameterError(f"{name} must be {self.text}; got {value!r}. {advice}".rstrip())
 
 
 def integer(low: int, high: int = 2**31 - 1) -> Rule:
@@ -75,6 +78,8 @@ NON_NEGATIVE = real(0)
 COMMON_RULES = {
     "categorical_features": NONE | one_of("from_dtype") | SEQUENCE,
     "class_weight": NONE | one_of("balanced") | DICT,
+    # False permits a fit to overwrite X. None ever does, so both values hold.
+    **dict.fromkeys(["copy", "copy_X", "copy_x"], FLAG),
     "n_jobs": NONE | Rule("a non-zero integer", lambda v: integer(-9999).accepts(v) and v != 0),
     "random_state": NONE
     | integer(0, 2**64 - 1)

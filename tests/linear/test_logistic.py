@@ -21,7 +21,7 @@ from tests.linear.reference import (
 def assert_optimal(model, Z, y, weights, tolerance):
     residuals = (y[:, None] == model.classes_) - model.predict_proba(Z)
     residuals = (residuals.T * weights)[-len(model.coef_) :]
-    l1, l2 = np.array([model.l1_ratio, 1 - model.l1_ratio]) / model.C
+    l1, l2 = np.array([model.l1_ratio, 1 - model.l1_ratio]) / (model.C or np.inf)
     pull = residuals @ (Z - Z.mean(axis=0)) - l2 * model.coef_
     excess = np.where(
         model.coef_ == 0, np.maximum(abs(pull) - l1, 0), pull - l1 * np.sign(model.coef_)
@@ -210,7 +210,6 @@ def test_stopping_early_is_admitted():
 @pytest.mark.parametrize(
     ("parameters", "message"),
     [
-        ({"l1_ratio": 1}, "Set C"),
         ({"firth": True, "C": 1}, "no penalty"),
         ({"batch_size": 8}, "gd"),
     ],

@@ -39,7 +39,7 @@ Draft& Grower::grow(const Context& context, const PackedGradients& gradients,
       (options_.max_depth > 31 || options_.max_leaves < size_t{1} << options_.max_depth);
   // Open leaves are in ascending order of gain where the number of leaves is limited.
   const auto offer = [&](uint32_t node) {
-    if (nodes[node].split.gain <= 0) {
+    if (nodes[node].split.gain <= 0 || rules.count(nodes[node].sums) < options_.min_rows_split) {
       examiner_.release(nodes[node]);
       return draft_.leaves.push_back(node);
     }

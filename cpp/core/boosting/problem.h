@@ -27,6 +27,7 @@ struct Options {
   int max_depth = INT32_MAX;
   size_t max_leaves = SIZE_MAX;
   size_t min_rows_leaf = 20;
+  int64_t min_rows_split = 2;
   double l2 = 1;
   size_t max_bins = 255;
 

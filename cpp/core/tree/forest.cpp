@@ -52,9 +52,23 @@ struct alignas(64) Planter {
   Buffer<Sample> samples;
   double weight = 0;
   Draft draft;
+  Targets targets;
+  Buffer<double> factors;  // by row, where they differ from tree to tree
+
+  void balance_classes(size_t n_rows) {
+    std::vector<double> totals(targets.width);
+    for (const Sample& sample : samples) totals[targets.labels[sample.row]] += sample.draws;
+    const auto n_present = std::ranges::count_if(totals, [](double total) { return total > 0; });
+    const double share = std::reduce(totals.begin(), totals.end()) / static_cast<double>(n_present);
+    factors.resize(n_rows);
+    for (const Sample& sample : samples) {
+      factors[sample.row] = share / totals[targets.labels[sample.row]];
+    }
+    targets.factors = factors.data();
+  }
 
   void draw_samples(const Nursery& nursery, size_t number) {
-    const Targets& targets = nursery.targets;
+    targets = nursery.targets;
     Buffer<uint32_t> draws;
     nursery.bootstrap.draw(number, draws);
     samples.resize(draws.size() + 1);
@@ -66,10 +80,10 @@ struct alignas(64) Planter {
       n += draws[row] > 0;
     }
     samples.resize(n);
+    if (nursery.forest.balance_samples && targets.by_class()) balance_classes(draws.size());
   }
 
   void grow(const Nursery& nursery, size_t number, bool in_parallel) {
-    const Targets& targets = nursery.targets;
     draw_samples(nursery, number);
     weight = 0;
     for (const Sample& sample : samples) weight += targets.weight(sample);
@@ -79,7 +93,7 @@ struct alignas(64) Planter {
   }
 
   Tree finish(const Nursery& nursery, size_t number) {
-    return finish_tree(draft, samples, nursery.features, nursery.targets, nursery.options,
+    return finish_tree(draft, samples, nursery.features, targets, nursery.options,
                        Random(nursery.forest.seed + 1, number));
   }
 };

@@ -14,6 +14,7 @@ struct ForestOptions {
   size_t first_tree = 0;  // the number of the first one, when a forest grows on
   double n_draws = 0;     // the size of each bootstrap sample; 0 for none
   uint64_t seed = 0;
+  bool balance_samples = false;  // weigh each sample's classes equally
 };
 
 // A decision tree is a forest of one. The context advances by one for each tree.

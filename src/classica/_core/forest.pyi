@@ -20,6 +20,7 @@ class TreeOptions:
     keep_drawn_targets: bool
 
 class ForestOptions:
+    balance_samples: bool
     def __init__(self, n_trees: int, first_tree: int, n_draws: float, seed: int) -> None: ...
 
 def grow_forest(

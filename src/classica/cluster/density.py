@@ -38,6 +38,8 @@ class DBSCAN(_DensityModel):
     ----------
     labels_, core_sample_indices_
         Each row's cluster, and the positions of the core rows.
+    components_
+        A copy of the core rows, unless the distances were precomputed.
 
     Examples
     --------
@@ -57,6 +59,7 @@ class DBSCAN(_DensityModel):
         p: float = 2,
         algorithm: str = "auto",
         leaf_size: int = 32,
+        metric_params: dict[str, float] | None = None,
         standardize: bool = False,
         categorical_features: Any = None,
         n_jobs: int | None = None,
@@ -68,6 +71,7 @@ class DBSCAN(_DensityModel):
         self.p = p
         self.algorithm = algorithm
         self.leaf_size = leaf_size
+        self.metric_params = metric_params
         self.standardize = standardize
         self.categorical_features = categorical_features
         self.n_jobs = n_jobs
@@ -94,6 +98,8 @@ class DBSCAN(_DensityModel):
         self.core_sample_indices_ = np.flatnonzero(
             is_core & (weights > 0) if len(weights) else is_core
         )
+        if not self._space_.is_precomputed:
+            self.components_ = table.take(self.core_sample_indices_).matrix()
         return self
 
 

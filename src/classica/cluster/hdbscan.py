@@ -92,6 +92,8 @@ class HDBSCAN(_Profiled, _DensityModel, Predictor):
         cluster_selection_method: str = "eom",
         allow_single_cluster: bool = False,
         store_centers: str | None = None,
+        metric_params: dict[str, float] | None = None,
+        copy: bool = True,
         standardize: bool = False,
         categorical_features: Any = None,
         n_jobs: int | None = None,
@@ -108,6 +110,8 @@ class HDBSCAN(_Profiled, _DensityModel, Predictor):
         self.cluster_selection_method = cluster_selection_method
         self.allow_single_cluster = allow_single_cluster
         self.store_centers = store_centers
+        self.metric_params = metric_params
+        self.copy = copy
         self.standardize = standardize
         self.categorical_features = categorical_features
         self.n_jobs = n_jobs

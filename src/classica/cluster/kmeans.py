@@ -60,6 +60,7 @@ class KMeans(_CentroidModel):
         max_iter: int = 300,
         tol: float = 1e-4,
         algorithm: str = "auto",
+        copy_x: bool = True,
         standardize: bool = False,
         categorical_features: Any = None,
         random_state: RandomState = None,
@@ -72,6 +73,7 @@ class KMeans(_CentroidModel):
         self.max_iter = max_iter
         self.tol = tol
         self.algorithm = algorithm
+        self.copy_x = copy_x
         self.standardize = standardize
         self.categorical_features = categorical_features
         self.random_state = random_state

@@ -60,6 +60,7 @@ class PCA(_Projection):
     whiten: bool = False
     svd_solver: str = "auto"
     tol: float = 0.0
+    copy: bool = True
     categorical_features: Any = None
     n_jobs: int | None = None
     random_state: RandomState = None

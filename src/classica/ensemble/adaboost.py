@@ -100,6 +100,13 @@ class AdaBoostClassifier(_StagedClassifier):
         self.estimator_weights_, self.estimator_errors_ = np.array(votes), np.array(errors)
         return self
 
+    def staged_score(self, X: Any, y: Any, sample_weight: Any = None) -> Iterator[float]:
+        """The accuracy after each round."""
+        from sklearn.metrics import accuracy_score
+
+        for predicted in self.staged_predict(X):
+            yield float(accuracy_score(y, predicted, sample_weight=sample_weight))
+
     @derived
     def trees_(self) -> list[Tree]:
         """The trees with their votes as leaves, so that their sum is the decision function."""

@@ -30,6 +30,7 @@ class GradientBoostingClassifier(_StagedClassifier, _Boosting):
     max_depth : int or None (default)
     max_leaf_nodes : int or None, default 31
         The splits that gain most are made first. Both limits apply.
+    min_samples_split : int or a float share of the rows, default 2
     min_samples_leaf : int, a float share of the rows, or "auto" (default)
         "auto" is 20, or a twentieth of the rows if that is less.
     l2_regularization : float, default 3

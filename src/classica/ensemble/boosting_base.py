@@ -42,7 +42,9 @@ class _Boosting(_Staged):
     learning_rate: float = 0.1
     max_depth: int | None = None
     max_leaf_nodes: int | None = 31
+    min_samples_split: float = 2
     min_samples_leaf: float | str = "auto"
+    criterion: str = "squared_error"
     l2_regularization: float = 3.0
     max_bins: int = 255
     subsample: float = 1.0
@@ -66,6 +68,8 @@ class _Boosting(_Staged):
         "max_depth": NONE | integer(1),
         "max_leaf_nodes": NONE | integer(2),
         "min_samples_leaf": one_of("auto") | integer(1) | fraction("()"),
+        "min_samples_split": integer(2) | fraction(),
+        "criterion": one_of("squared_error", "friedman_mse"),  # two names for one gain
         "l2_regularization": NON_NEGATIVE,
         "max_bins": integer(2, 255),
         "subsample": real(0, 1, "(]"),
@@ -225,6 +229,7 @@ class _Boosting(_Staged):
             max_depth=self.max_depth,
             max_leaves=self.max_leaf_nodes,
             min_rows_leaf=min_rows_leaf,
+            min_rows_split=row_count(self.min_samples_split, n_rows),
             l2=self.l2_regularization,
             max_bins=self.max_bins,
             row_share=self.subsample,

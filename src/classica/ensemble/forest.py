@@ -12,9 +12,10 @@ from scipy import sparse
 from sklearn.utils import Bunch
 
 from classica._core import forest as core
+from classica.ensemble.members import _Members
 from classica.errors import warn
 from classica.model import derived, fitting
-from classica.rules import FLAG, NONE, POSITIVE, Rule, integer, real
+from classica.rules import COMMON_RULES, FLAG, NONE, POSITIVE, Rule, integer, one_of, real
 from classica.runtime.progress import running
 from classica.runtime.seeds import seed_from
 from classica.tree.decision import wrap_tree
@@ -44,7 +45,7 @@ _FEWEST_EFFECTIVE_DRAWS = 16
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class _Forest(_AveragedTrees):
+class _Forest(_Members, _AveragedTrees):
     n_estimators: int = field(default=100, kw_only=False)
     bootstrap: bool = True
     max_samples: float | None = None
@@ -81,6 +82,7 @@ class _Forest(_AveragedTrees):
         n_new = self.n_estimators - len(grown)
         with running(self.n_jobs, self.verbose, n_new, "tree") as context:
             forest = core.ForestOptions(n_new, len(grown), n_draws, self._seed_)
+            forest.balance_samples = self._balances_samples
             self.trees_ = grown + self._grow(context, training, forest)
         self._derived = {}
         for name in ("oob_score_", "oob_prediction_", "oob_decision_function_"):
@@ -223,7 +225,15 @@ def _no_rows_left_out() -> ValueError:
 class _ForestClassifier(_Classes, _Forest):
     max_features: float | str | None = "sqrt"
 
-    _rules = {**_Classes._rules, **_FOREST_RULES}
+    _rules = {
+        **_Classes._rules,
+        **_FOREST_RULES,
+        "class_weight": COMMON_RULES["class_weight"] | one_of("balanced_subsample"),
+    }
+
+    @property
+    def _balances_samples(self) -> bool:
+        return bool(self.bootstrap) and self.class_weight == "balanced_subsample"
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -275,6 +285,8 @@ class RandomForestClassifier(_ForestClassifier):
         range, so deep nodes are exact. None makes every split exact.
     bootstrap : bool, default True
         Rows are drawn in proportion to their sample and class weights.
+    class_weight : dict, "balanced", "balanced_subsample" or None
+        "balanced_subsample" leaves the draws alone, and weighs each sample's classes equally.
     max_samples : int, float or None
         The draws for each tree, or their share of the rows.
     oob_score : bool, or a function of (y, predictions)

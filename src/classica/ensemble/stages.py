@@ -9,11 +9,12 @@ from sklearn.base import ClassifierMixin
 
 from classica._core.boosting import probabilities
 from classica.data.table import Table
+from classica.ensemble.members import _Members
 from classica.model import Row
 from classica.tree.base import _TreeModel
 
 
-class _Staged(_TreeModel):
+class _Staged(_Members, _TreeModel):
     """A model whose scores are the sum of its rounds."""
 
     @property

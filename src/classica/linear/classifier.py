@@ -8,7 +8,7 @@ from sklearn.base import ClassifierMixin
 
 from classica.data.table import Table
 from classica.data.targets import apply_class_weight, read_labels
-from classica.errors import listing
+from classica.errors import listing, warn
 from classica.linear.inference.diagnostics import diagnose_classes
 from classica.linear.inference.evidence import Counts, Evidence
 from classica.linear.inference.findings import Findings
@@ -23,11 +23,30 @@ from classica.linear.solvers.likelihood import (
     Likelihood,
     MultinomialLikelihood,
 )
-from classica.linear.solvers.logistic_solver import LogisticSolver
+from classica.linear.solvers.logistic_solver import METHODS, LogisticSolver
 from classica.linear.solvers.penalty import Solution
-from classica.rules import real
+from classica.rules import FLAG, NONE, one_of, real
 
 THRESHOLD = real(0, 1, "()")
+LOGISTIC_RULES = {
+    "penalty": NONE | one_of("auto", "l1", "l2", "elasticnet"),
+    "threshold": THRESHOLD,
+    "solver": one_of(*METHODS),
+    "dual": FLAG,  # the dual problem has the same optimum
+}
+
+
+def l1_ratios_under(penalty: str | None, ratios: Any, name: str) -> list[float]:
+    """The shares of L1, where a named penalty overrides the parameter `name`."""
+    if ratios is None and penalty == "elasticnet":
+        raise ValueError(f"penalty='elasticnet' needs {name}, from 0 (ridge) to 1 (lasso).")
+    given = np.atleast_1d(0.0 if ratios is None else ratios).tolist()
+    if penalty in ("auto", "elasticnet"):
+        return given
+    fixed = [float(penalty == "l1")]
+    if any(given) and given != fixed:
+        warn(f"{penalty=} overrides {name}={ratios!r}. Leave out penalty to use {name}.")
+    return fixed
 
 
 def probabilities(eta: np.ndarray) -> np.ndarray:

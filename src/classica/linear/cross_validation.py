@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import get_scorer
 from sklearn.model_selection import check_cv
+from sklearn.utils.metadata_routing import get_routing_for_object
 
 from classica.linear.classifier import probabilities, winners
 from classica.linear.solvers.likelihood import Likelihood
@@ -38,6 +39,18 @@ def penalty_grid(lowest: str) -> Rule:
         return bool(np.isfinite(grid).all() and (grid > 0 if lowest == "(" else grid >= 0).all())
 
     return Rule(f"a sequence of numbers in {lowest}0, inf)", accepts)
+
+
+class _CrossValidated(BaseEstimator):
+    cv: Any
+
+    def get_metadata_routing(self) -> Any:
+        """Unless `set_fit_request` says otherwise, `groups` is requested if `cv` needs it."""
+        request = get_routing_for_object(super().get_metadata_routing())
+        if request.fit.requests["groups"] is None:
+            is_needed = get_routing_for_object(self.cv).consumes("split", ["groups"])
+            request.fit.add_request(param="groups", alias=bool(is_needed))
+        return request
 
 
 class Folds:

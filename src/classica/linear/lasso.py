@@ -1,9 +1,10 @@
 """The lasso and the elastic net."""
 
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 
 from classica._core import Context
 from classica.data.intake import learn_table
@@ -18,7 +19,8 @@ from classica.linear.solvers.path import Path, PathSettings, Problem
 from classica.linear.solvers.path_solver import PathSolver
 from classica.linear.solvers.penalty import Solution
 from classica.model import fitting
-from classica.rules import COMMON_RULES, FLAG, NON_NEGATIVE, integer, real
+from classica.rules import COMMON_RULES, FLAG, NON_NEGATIVE, integer, one_of, real
+from classica.runtime.seeds import RandomState
 
 PATH_RULES = {
     **LINEAR_RULES,
@@ -29,6 +31,9 @@ PATH_RULES = {
     "positive": FLAG,
     "tol": NON_NEGATIVE,
     "max_iter": integer(1),
+    # scikit-learn's routes to the optimum. Here the shape of X decides the route.
+    "precompute": FLAG | one_of("auto"),
+    "selection": one_of("cyclic", "random"),
 }
 
 
@@ -80,9 +85,25 @@ def lasso_path(
     return grid, path.slopes.T, path.gaps
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class _PathModel(_Regressor):
-    dual_gap_: float | np.ndarray
-    n_iter_: int | list[int]
+    l1_ratio: Any = 0.5
+    fit_intercept: bool = True
+    formula: str | None = None
+    positive: bool = False
+    max_iter: int = 1000
+    tol: float = 1e-7
+    precompute: bool | str = "auto"
+    selection: str = "cyclic"
+    copy_X: bool = True
+    categorical_features: Any = None
+    n_jobs: int | None = None
+    random_state: RandomState = None
+
+    @property
+    def sparse_coef_(self) -> sparse.csr_matrix:
+        """`coef_` as a sparse matrix, with a row for each target."""
+        return sparse.csr_matrix(self.coef_)
 
     def _keep_paths(
         self,
@@ -104,11 +125,14 @@ class _PathModel(_Regressor):
             rows, solution, counts, y, target, PENALISED, np.array([p.total for p in problems])
         )
         gaps, n_iter = [float(p.gaps[-1]) for p in paths], [int(p.n_iter[-1]) for p in paths]
+        self.dual_gap_: float | np.ndarray
+        self.n_iter_: int | list[int]
         self.dual_gap_, self.n_iter_ = (
             (gaps[0], n_iter[0]) if len(paths) == 1 else (np.array(gaps), n_iter)
         )
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class ElasticNet(_PathModel):
     """Minimises half the mean squared error plus a mix of L1 and squared L2 penalties.
 
@@ -122,6 +146,10 @@ class ElasticNet(_PathModel):
         Keep the slopes at zero or above.
     tol : float
         The largest duality gap, as a share of the objective.
+    warm_start : bool
+        Start from the last fit's coefficients, if they have the right shape.
+    precompute, selection, copy_X, random_state
+        As in scikit-learn, they leave the optimum as it is. The shape of X decides the route.
 
     Attributes
     ----------
@@ -133,30 +161,10 @@ class ElasticNet(_PathModel):
     array([0.5])
     """
 
-    _rules = PATH_RULES
+    alpha: float = field(default=1.0, kw_only=False)
+    warm_start: bool = False
 
-    def __init__(
-        self,
-        alpha: float = 1.0,
-        *,
-        l1_ratio: float = 0.5,
-        fit_intercept: bool = True,
-        formula: str | None = None,
-        positive: bool = False,
-        max_iter: int = 1000,
-        tol: float = 1e-7,
-        categorical_features: Any = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.alpha = alpha
-        self.l1_ratio = l1_ratio
-        self.fit_intercept = fit_intercept
-        self.formula = formula
-        self.positive = positive
-        self.max_iter = max_iter
-        self.tol = tol
-        self.categorical_features = categorical_features
-        self.n_jobs = n_jobs
+    _rules = PATH_RULES
 
     @fitting
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
@@ -167,13 +175,19 @@ class ElasticNet(_PathModel):
         with self._solving(table) as design:
             rows = gaussian_rows(design, y, table.weights)
             solvers = [PathSolver(replace(rows, y=values[None])) for values in rows.y]
+            alphas = np.array([self.alpha], np.float64)
+            starts: Any = np.atleast_2d(getattr(self, "coef_", []))
+            if starts.shape != (len(solvers), design.width - design.intercept):
+                starts = [None] * len(solvers)
             paths = [
-                solver.solve(np.array([self.alpha], np.float64), settings) for solver in solvers
+                solver.solve(alphas, settings, start)
+                for solver, start in zip(solvers, starts, strict=True)
             ]
             self._keep_paths(rows, [solver.problem for solver in solvers], paths, y, target)
         return self
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class Lasso(ElasticNet):
     """Minimises half the mean squared error plus `alpha` times the sum of the slopes' sizes.
 
@@ -185,25 +199,4 @@ class Lasso(ElasticNet):
     array([1.5, 0. ])
     """
 
-    l1_ratio = 1.0
-
-    def __init__(
-        self,
-        alpha: float = 1.0,
-        *,
-        fit_intercept: bool = True,
-        formula: str | None = None,
-        positive: bool = False,
-        max_iter: int = 1000,
-        tol: float = 1e-7,
-        categorical_features: Any = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.alpha = alpha
-        self.fit_intercept = fit_intercept
-        self.formula = formula
-        self.positive = positive
-        self.max_iter = max_iter
-        self.tol = tol
-        self.categorical_features = categorical_features
-        self.n_jobs = n_jobs
+    l1_ratio: float = field(default=1.0, init=False)

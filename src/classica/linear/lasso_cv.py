@@ -1,11 +1,12 @@
 """The lasso and the elastic net, with the penalty chosen by cross-validation."""
 
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
 
 from classica.data.targets import read_response
-from classica.linear.cross_validation import FOLDS, L1_RATIOS, Folds, only
+from classica.linear.cross_validation import FOLDS, L1_RATIOS, Folds, _CrossValidated, only
 from classica.linear.lasso import PATH_RULES, _PathModel, falling_alphas
 from classica.linear.regressor import gaussian_rows
 from classica.linear.solvers.likelihood import Likelihood
@@ -15,7 +16,8 @@ from classica.model import fitting
 from classica.rules import NONE
 
 
-class ElasticNetCV(_PathModel):
+@dataclass(eq=False, repr=False, kw_only=True)
+class ElasticNetCV(_PathModel, _CrossValidated):
     """`ElasticNet` with the penalty of least cross-validated squared error.
 
     Parameters
@@ -41,41 +43,17 @@ class ElasticNetCV(_PathModel):
     0.01
     """
 
+    eps: float | None = None
+    alphas: Any = 100
+    cv: Any = None
+    verbose: bool | int = False
+
     _rules = {
         **PATH_RULES,
         "l1_ratio": PATH_RULES["l1_ratio"] | L1_RATIOS,
         "eps": NONE | PATH_RULES["eps"],
         "cv": FOLDS,
     }
-
-    def __init__(
-        self,
-        *,
-        l1_ratio: Any = 0.5,
-        eps: float | None = None,
-        alphas: Any = 100,
-        cv: Any = None,
-        fit_intercept: bool = True,
-        formula: str | None = None,
-        positive: bool = False,
-        max_iter: int = 1000,
-        tol: float = 1e-7,
-        categorical_features: Any = None,
-        n_jobs: int | None = None,
-        verbose: bool | int = False,
-    ) -> None:
-        self.l1_ratio = l1_ratio
-        self.eps = eps
-        self.alphas = alphas
-        self.cv = cv
-        self.fit_intercept = fit_intercept
-        self.formula = formula
-        self.positive = positive
-        self.max_iter = max_iter
-        self.tol = tol
-        self.categorical_features = categorical_features
-        self.n_jobs = n_jobs
-        self.verbose = verbose
 
     @fitting
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Self:
@@ -152,6 +130,7 @@ def _squared_errors(rows: Likelihood, test: np.ndarray, coefs: np.ndarray) -> np
     return np.average((held_out.y.T - held_out.design.predict(coefs)) ** 2, 0, held_out.weights)
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class LassoCV(ElasticNetCV):
     """`Lasso` with the penalty of least cross-validated squared error. See `ElasticNetCV`.
 
@@ -162,31 +141,4 @@ class LassoCV(ElasticNetCV):
     array([2.])
     """
 
-    l1_ratio = 1.0
-
-    def __init__(
-        self,
-        *,
-        eps: float | None = None,
-        alphas: Any = 100,
-        cv: Any = None,
-        fit_intercept: bool = True,
-        formula: str | None = None,
-        positive: bool = False,
-        max_iter: int = 1000,
-        tol: float = 1e-7,
-        categorical_features: Any = None,
-        n_jobs: int | None = None,
-        verbose: bool | int = False,
-    ) -> None:
-        self.eps = eps
-        self.alphas = alphas
-        self.cv = cv
-        self.fit_intercept = fit_intercept
-        self.formula = formula
-        self.positive = positive
-        self.max_iter = max_iter
-        self.tol = tol
-        self.categorical_features = categorical_features
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    l1_ratio: float = field(default=1.0, init=False)

@@ -1,6 +1,7 @@
 """Logistic regression, binary and multinomial."""
 
 import math
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
@@ -8,7 +9,7 @@ from scipy import special
 
 from classica.errors import SeparationWarning, listing, warn
 from classica.linear.base import LINEAR_RULES
-from classica.linear.classifier import THRESHOLD, _Classifier
+from classica.linear.classifier import LOGISTIC_RULES, _Classifier, l1_ratios_under
 from classica.linear.inference.evidence import PENALISED, Counts
 from classica.linear.matrix.factor import MOST_GRAM_COLUMNS
 from classica.linear.solvers.gradient_descent import DESCENT_RULES, Schedule
@@ -17,10 +18,11 @@ from classica.linear.solvers.logistic_solver import LogisticSolver
 from classica.linear.solvers.penalty import Penalty, Solution
 from classica.linear.solvers.separation import columns_involved, typical_squares
 from classica.model import fitting
-from classica.rules import FLAG, one_of, real
+from classica.rules import FLAG, NONE, one_of, real
 from classica.runtime.seeds import RandomState
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class LogisticRegression(_Classifier):
     """Logistic regression, unpenalised by default, with the inference of R's `glm`.
 
@@ -28,8 +30,11 @@ class LogisticRegression(_Classifier):
 
     Parameters
     ----------
-    C : float
-        The inverse strength of the penalty, as in scikit-learn; by default there is none.
+    penalty : "auto", "l2", "l1", "elasticnet" or None
+        "auto" and "elasticnet" go by `C` and `l1_ratio`, which the others override.
+    C : float, optional
+        The inverse strength of the penalty, as in scikit-learn. By default there is no penalty;
+        if `penalty` or `l1_ratio` asks for one, C is 1.
     l1_ratio : float
         The penalty's share of L1, from 0 (ridge) to 1 (lasso).
     formula : str, optional
@@ -39,6 +44,10 @@ class LogisticRegression(_Classifier):
     firth : bool
         Firth's correction, which reduces bias in small samples and keeps the estimates finite.
     solver : "auto", "newton" (or "newton-cholesky"), "lbfgs" or "gd"
+        "liblinear", "newton-cg", "sag" and "saga" stand for "auto". All reach the same optimum, as
+        does `dual`.
+    warm_start : bool
+        Start from the last fit's coefficients, if they suit the new rows.
     max_iter, tol
         `tol` is the share of the objective that may be left to gain. Each solver has defaults.
     learning_rate, batch_size, random_state
@@ -59,52 +68,35 @@ class LogisticRegression(_Classifier):
     array([0.5, 4. ])
     """
 
+    penalty: str | None = field(default="auto", kw_only=False)
+    C: float | None = None
+    l1_ratio: float | None = 0.0
+    fit_intercept: bool = True
+    formula: str | None = None
+    class_weight: Any = None
+    threshold: float = 0.5
+    firth: bool = False
+    solver: str = "auto"
+    dual: bool = False
+    learning_rate: float | str = "auto"
+    batch_size: int | None = None
+    max_iter: int | None = None
+    tol: float | None = None
+    warm_start: bool = False
+    categorical_features: Any = None
+    n_jobs: int | None = None
+    random_state: RandomState = None
+    verbose: bool | int = False
+
     _rules = {
         **LINEAR_RULES,
         **DESCENT_RULES,
-        "C": real(0, ends="(]"),
-        "l1_ratio": real(0, 1, "[]"),
-        "threshold": THRESHOLD,
+        **LOGISTIC_RULES,
+        "C": NONE | real(0, ends="(]"),
+        "l1_ratio": NONE | real(0, 1, "[]"),
         "firth": FLAG,
-        "solver": one_of("auto", "newton", "newton-cholesky", "lbfgs", "gd"),
+        "solver": LOGISTIC_RULES["solver"] | one_of("gd"),
     }
-
-    def __init__(
-        self,
-        *,
-        C: float = math.inf,
-        l1_ratio: float = 0.0,
-        fit_intercept: bool = True,
-        formula: str | None = None,
-        class_weight: Any = None,
-        threshold: float = 0.5,
-        firth: bool = False,
-        solver: str = "auto",
-        learning_rate: float | str = "auto",
-        batch_size: int | None = None,
-        max_iter: int | None = None,
-        tol: float | None = None,
-        categorical_features: Any = None,
-        n_jobs: int | None = None,
-        random_state: RandomState = None,
-        verbose: bool | int = False,
-    ) -> None:
-        self.C = C
-        self.l1_ratio = l1_ratio
-        self.fit_intercept = fit_intercept
-        self.formula = formula
-        self.class_weight = class_weight
-        self.threshold = threshold
-        self.firth = firth
-        self.solver = solver
-        self.learning_rate = learning_rate
-        self.batch_size = batch_size
-        self.max_iter = max_iter
-        self.tol = tol
-        self.categorical_features = categorical_features
-        self.n_jobs = n_jobs
-        self.random_state = random_state
-        self.verbose = verbose
 
     @fitting
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
@@ -124,35 +116,65 @@ class LogisticRegression(_Classifier):
         return special.expit(self._predictor_interval(table, level))
 
     def _solve(self, rows: Rows, counts: Counts, target: str) -> None:
-        schedule = Schedule.of(self)
-        if self.l1_ratio and math.isinf(self.C):
-            raise ValueError("l1_ratio has no effect without a penalty. Set C, such as C=1.")
+        schedule, (C, l1_ratio) = Schedule.of(self), self._strength_and_ratio()
         self.separated_: list[str] = []
         solver = LogisticSolver(
             rows, len(self.classes_), self.solver, self.max_iter, self.tol, schedule
         )
         withheld = None
         if self.firth:
-            self._check_firth(solver)
-            solution = solver.firth()
-        elif math.isfinite(self.C):
-            solution = solver.penalised(solver.elastic_net(self.C, self.l1_ratio))
+            self._check_firth(solver, C)
+            solution = self._unpenalised(solver)
+        elif math.isfinite(C):
+            penalty = solver.elastic_net(C, l1_ratio)
+            solution = (self._warmed(solver, penalty) or solver).penalised(penalty)
             withheld = PENALISED
         elif isinstance(
-            found := None if counts.fewer_than(rows.design.width) else solver.unpenalised(),
+            found := None if counts.fewer_than(rows.design.width) else self._unpenalised(solver),
             Solution,
         ):
             solution = found
         else:
             solution, withheld = self._regularise(solver, found)
-        self._keep(solver, solution, counts, target, withheld, centred=not self.l1_ratio)
+        self._keep(solver, solution, counts, target, withheld, centred=not l1_ratio)
+        vars(self).pop("loss_history_", None)
         if schedule is not None:
             self.loss_history_ = solution.history
 
-    def _check_firth(self, solver: LogisticSolver) -> None:
+    def _strength_and_ratio(self) -> tuple[float, float]:
+        """C and l1_ratio. A penalty that is asked for without a C gets scikit-learn's, 1."""
+        (l1_ratio,) = l1_ratios_under(self.penalty, self.l1_ratio, "l1_ratio")
+        if self.penalty is None:
+            if self.C not in (None, 1, math.inf):
+                warn(f"penalty=None overrides C={self.C!r}. Leave out penalty to use C.")
+            return math.inf, 0
+        if self.C is None:
+            return 1 if l1_ratio or self.penalty != "auto" else math.inf, l1_ratio
+        return self.C, l1_ratio if math.isfinite(self.C) else 0
+
+    def _warmed(self, solver: LogisticSolver, penalty: Penalty | None) -> LogisticSolver | None:
+        """The solver, starting from the last fit's coefficients, if there are any that help."""
+        design = solver.rows.design
+        if np.shape(getattr(self, "coef_", ())) != (solver.blocks, design.width - design.intercept):
+            return None
+        raw = np.column_stack([self.intercept_, self.coef_]) if design.intercept else self.coef_
+        return solver.started_at(raw, penalty)
+
+    def _unpenalised(self, solver: LogisticSolver) -> Any:
+        """As `LogisticSolver.unpenalised`, or its `firth`."""
+        solve = LogisticSolver.firth if self.firth else LogisticSolver.unpenalised
+        warm = self._warmed(solver, None)
+        if warm and isinstance(found := solve(warm), Solution):
+            # An aliased column stays where it starts, and must end at 0.
+            aliased = found.factor and np.delete(found.coefs, found.factor.kept)
+            if not np.any(aliased):
+                return found
+        return solve(solver)
+
+    def _check_firth(self, solver: LogisticSolver, C: float) -> None:
         if (
             solver.blocks > 1
-            or math.isfinite(self.C)
+            or math.isfinite(C)
             or self.solver in ("lbfgs", "gd")
             or len(solver.start) > MOST_GRAM_COLUMNS
         ):

@@ -7,12 +7,13 @@ import numpy as np
 
 from classica.errors import listing
 from classica.linear.base import LINEAR_RULES
-from classica.linear.classifier import THRESHOLD, _Classifier
+from classica.linear.classifier import LOGISTIC_RULES, _Classifier, l1_ratios_under
 from classica.linear.cross_validation import (
     FOLDS,
     L1_RATIOS,
     SCORING,
     Folds,
+    _CrossValidated,
     only,
     penalty_grid,
     scorer_for,
@@ -21,12 +22,13 @@ from classica.linear.inference.evidence import PENALISED, Counts
 from classica.linear.solvers.likelihood import Likelihood
 from classica.linear.solvers.logistic_solver import LogisticSolver
 from classica.model import fitting
-from classica.rules import NONE, POSITIVE, integer, one_of
+from classica.rules import NONE, POSITIVE, Rule, integer, one_of
+from classica.runtime.seeds import RandomState
 
 _FOLD_TOLERANCE = 1e-7
 
 
-class LogisticRegressionCV(_Classifier):
+class LogisticRegressionCV(_Classifier, _CrossValidated):
     """`LogisticRegression` with the `C` and `l1_ratio` of the best cross-validated score.
 
     Parameters
@@ -34,6 +36,7 @@ class LogisticRegressionCV(_Classifier):
     Cs : int or sequence of float
         The values of C, or their number, on a logarithmic scale from 1e-4 to 1e4.
     l1_ratios : sequence of float
+    penalty : "auto", "elasticnet", or "l1" or "l2", which override `l1_ratios`
     cv : int, splitter or sequence of (train, test) pairs
         By default, five stratified folds.
     scoring : str or scorer, optional
@@ -54,12 +57,13 @@ class LogisticRegressionCV(_Classifier):
 
     _rules = {
         **LINEAR_RULES,
+        **LOGISTIC_RULES,
+        "penalty": one_of("auto", "l1", "l2", "elasticnet"),
         "Cs": integer(1) | penalty_grid("("),
-        "l1_ratios": L1_RATIOS,
+        "l1_ratios": NONE | L1_RATIOS,
         "cv": FOLDS,
         "scoring": SCORING,
-        "threshold": THRESHOLD,
-        "solver": one_of("auto", "newton", "newton-cholesky", "lbfgs"),
+        "use_legacy_attributes": Rule("False", lambda v: v is False),
         "max_iter": NONE | integer(1),
         "tol": NONE | POSITIVE,
     }
@@ -69,6 +73,7 @@ class LogisticRegressionCV(_Classifier):
         *,
         Cs: Any = 10,
         l1_ratios: Any = (0.0,),
+        penalty: str = "auto",
         cv: Any = None,
         scoring: Any = None,
         fit_intercept: bool = True,
@@ -78,12 +83,16 @@ class LogisticRegressionCV(_Classifier):
         solver: str = "auto",
         max_iter: int | None = None,
         tol: float | None = None,
+        dual: bool = False,
+        use_legacy_attributes: bool = False,
         categorical_features: Any = None,
         n_jobs: int | None = None,
+        random_state: RandomState = None,
         verbose: bool | int = False,
     ) -> None:
         self.Cs = Cs
         self.l1_ratios = l1_ratios
+        self.penalty = penalty
         self.cv = cv
         self.scoring = scoring
         self.fit_intercept = fit_intercept
@@ -93,8 +102,11 @@ class LogisticRegressionCV(_Classifier):
         self.solver = solver
         self.max_iter = max_iter
         self.tol = tol
+        self.dual = dual
+        self.use_legacy_attributes = use_legacy_attributes
         self.categorical_features = categorical_features
         self.n_jobs = n_jobs
+        self.random_state = random_state
         self.verbose = verbose
 
     @fitting
@@ -105,7 +117,9 @@ class LogisticRegressionCV(_Classifier):
         self.Cs_ = (
             np.logspace(-4, 4, self.Cs) if np.ndim(self.Cs) == 0 else np.array(self.Cs, float)
         )
-        self.l1_ratios_ = np.array(self.l1_ratios, float)
+        self.l1_ratios_ = np.array(
+            l1_ratios_under(self.penalty, self.l1_ratios, "l1_ratios"), float
+        )
         with self._solving(table) as design:
             rows = self._coded_likelihood(table, codes, design)
             folds = Folds(self.cv, codes, rows.weights, groups, stratify=True)

@@ -76,6 +76,7 @@ class LinearRegression(_Regressor):
         batch_size: int | None = None,
         max_iter: int | None = None,
         tol: float | None = None,
+        copy_X: bool = True,
         categorical_features: Any = None,
         n_jobs: int | None = None,
         random_state: RandomState = None,
@@ -89,6 +90,7 @@ class LinearRegression(_Regressor):
         self.batch_size = batch_size
         self.max_iter = max_iter
         self.tol = tol
+        self.copy_X = copy_X
         self.categorical_features = categorical_features
         self.n_jobs = n_jobs
         self.random_state = random_state

@@ -10,6 +10,7 @@ from classica.linear.cross_validation import (
     FOLDS,
     SCORING,
     Folds,
+    _CrossValidated,
     only,
     penalty_grid,
     scorer_for,
@@ -22,6 +23,10 @@ from classica.linear.solvers.likelihood import Rows, in_memory
 from classica.linear.solvers.ridge_solver import RidgeSolver
 from classica.model import fitting
 from classica.rules import FLAG, NON_NEGATIVE, NONE, POSITIVE, integer, one_of
+from classica.runtime.seeds import RandomState
+
+# scikit-learn's other solvers, each with ours that reaches the same solution.
+_EQUIVALENT_SOLVERS = {"svd": "qr", "lsqr": "auto", "sag": "auto", "saga": "auto"}
 
 
 class Ridge(_Regressor):
@@ -34,6 +39,7 @@ class Ridge(_Regressor):
         Terms made from the columns, such as "log(size) + age * region".
     solver : "auto", "cholesky", "qr" or "sparse_cg"
         "auto" is exact, except on sparse data with thousands of both rows and columns.
+        "svd" stands for "qr", and "lsqr", "sag" and "saga" for "auto".
     max_iter, tol
         For conjugate gradients.
 
@@ -46,7 +52,7 @@ class Ridge(_Regressor):
     _rules = {
         **LINEAR_RULES,
         "alpha": NON_NEGATIVE | penalty_grid("["),
-        "solver": one_of("auto", "cholesky", "qr", "sparse_cg"),
+        "solver": one_of("auto", "cholesky", "qr", "sparse_cg", *_EQUIVALENT_SOLVERS),
         "max_iter": NONE | integer(1),
         "tol": NONE | POSITIVE,
     }
@@ -60,6 +66,8 @@ class Ridge(_Regressor):
         solver: str = "auto",
         max_iter: int | None = None,
         tol: float | None = None,
+        copy_X: bool = True,
+        random_state: RandomState = None,
         categorical_features: Any = None,
         n_jobs: int | None = None,
     ) -> None:
@@ -69,6 +77,8 @@ class Ridge(_Regressor):
         self.solver = solver
         self.max_iter = max_iter
         self.tol = tol
+        self.copy_X = copy_X
+        self.random_state = random_state
         self.categorical_features = categorical_features
         self.n_jobs = n_jobs
 
@@ -88,7 +98,8 @@ class Ridge(_Regressor):
             raise ValueError(
                 f"alpha has {alphas.size} values for {n_targets} target(s). Match them."
             )
-        solver = RidgeSolver(rows, self.solver, self.max_iter, self.tol)
+        method = _EQUIVALENT_SOLVERS.get(self.solver, self.solver)
+        solver = RidgeSolver(rows, method, self.max_iter, self.tol)
         solution = solver.solve(np.broadcast_to(alphas, n_targets))
         solution.warn_if_unfinished()
         withheld, null = PENALISED if alphas.any() else None, null_deviance(rows, solver.at_start)
@@ -96,7 +107,7 @@ class Ridge(_Regressor):
         self.n_iter_ = solution.n_iter
 
 
-class RidgeCV(_Regressor):
+class RidgeCV(_Regressor, _CrossValidated):
     """Ridge with the best of some penalties: by exact leave-one-out, or by the folds of `cv`.
 
     Parameters

@@ -12,24 +12,40 @@ from classica.neighbors.space import SEARCH_RULES, Space
 from classica.rules import NON_NEGATIVE, NONE, integer, one_of
 
 GRAPH_MODE = one_of("connectivity", "distance")
+_BLUR_ZEROS = ("bsr", "dia", "dok")
 
 
 class _MetricModel(Model):
     """A model with a metric. Its rows become points in `_space_`."""
 
     metric: str
+    metric_params: dict[str, float] | None
     p: float
     algorithm: str
     leaf_size: int
     standardize: bool
 
+    def _learn_table(self, X: Any, *args: Any, **kwargs: Any) -> Table:
+        self._require_stored_distances(X)
+        return super()._learn_table(X, *args, **kwargs)
+
+    def _require_stored_distances(self, X: Any) -> None:
+        """In a sparse matrix of distances, a stored 0 is a twin, and an absent value is far."""
+        if self.metric == "precomputed" and sparse.issparse(X) and X.format in _BLUR_ZEROS:
+            raise TypeError(
+                f"The sparse format {X.format!r} adds or drops stored zeros, which are distances "
+                "with metric='precomputed'. Build the matrix as CSR or COO."
+            )
+
     def _learn_points(self, table: Table) -> Any:
         matrix = table.matrix()
-        self._space_ = Space.learn(matrix, self.metric, self.p, self.standardize, table.weights)
+        p = (self.metric_params or {}).get("p", self.p)
+        self._space_ = Space.learn(matrix, self.metric, p, self.standardize, table.weights)
         self._space_.options(self.algorithm)  # refuses a tree that cannot be built
         return self._space_.embed(matrix, self._context())
 
     def _read_points(self, X: Any) -> Any:
+        self._require_stored_distances(X)
         matrix = self._read_table(X).matrix()
         return self._space_.embed(matrix, self._context())
 

@@ -22,12 +22,14 @@ class NearestNeighbors(_Neighbors):
         The defaults of the searches.
     algorithm
         "kd_tree", "brute", or "auto", which tries a few searches and keeps the one with less work.
-        All give the same answer.
+        All give the same answer. "ball_tree" stands for "auto".
     leaf_size
         The most points in a leaf of the tree.
     metric, p
         "minkowski" with the power `p`, "euclidean", "manhattan", "chebyshev", "cosine",
         "haversine" (latitude and longitude in radians) or "precomputed".
+    metric_params
+        A dict, whose "p" overrides `p`.
     standardize
         Whether each column is first scaled to unit variance.
 
@@ -49,6 +51,7 @@ class NearestNeighbors(_Neighbors):
         leaf_size: int = 32,
         metric: str = "minkowski",
         p: float = 2,
+        metric_params: dict[str, float] | None = None,
         standardize: bool = False,
         categorical_features: Any = None,
         n_jobs: int | None = None,
@@ -59,6 +62,7 @@ class NearestNeighbors(_Neighbors):
         self.leaf_size = leaf_size
         self.metric = metric
         self.p = p
+        self.metric_params = metric_params
         self.standardize = standardize
         self.categorical_features = categorical_features
         self.n_jobs = n_jobs

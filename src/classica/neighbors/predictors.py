@@ -27,6 +27,7 @@ class _KNeighbors(_Neighbors, Predictor):
         leaf_size: int = 32,
         p: float = 2,
         metric: str = "minkowski",
+        metric_params: dict[str, float] | None = None,
         standardize: bool = False,
         categorical_features: Any = None,
         n_jobs: int | None = None,
@@ -37,6 +38,7 @@ class _KNeighbors(_Neighbors, Predictor):
         self.leaf_size = leaf_size
         self.p = p
         self.metric = metric
+        self.metric_params = metric_params
         self.standardize = standardize
         self.categorical_features = categorical_features
         self.n_jobs = n_jobs

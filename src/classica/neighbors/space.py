@@ -10,7 +10,7 @@ from scipy import sparse
 from classica._core import Context
 from classica._core.neighbors import IndexOptions, pairwise_distances
 from classica.data.scaling import Scaler
-from classica.rules import integer, one_of, real
+from classica.rules import DICT, NONE, Rule, integer, one_of, real
 from classica.state import saveable
 
 _POWERS = {
@@ -26,13 +26,21 @@ _POWERS = {
     "precomputed": 1.0,
 }
 _REPORTS = {"cosine": 1, "haversine": 2}
-_ALGORITHMS = ("auto", "kd_tree", "brute")
+# Every search is exact, so a request for a ball tree is served by the quickest that there is.
+_ALGORITHMS = {"auto": 0, "kd_tree": 1, "brute": 2, "ball_tree": 0}
+
+_POWER = real(1, ends="[]")
 
 SEARCH_RULES = {
     "algorithm": one_of(*_ALGORITHMS),
     "leaf_size": integer(1),
     "metric": one_of("minkowski", *_POWERS),
-    "p": real(1, ends="[]"),
+    "metric_params": NONE
+    | Rule(
+        f"a dict whose only key is 'p', with {_POWER.text}",
+        lambda v: DICT.accepts(v) and set(v) <= {"p"} and _POWER.accepts(v.get("p", 2)),
+    ),
+    "p": _POWER,
 }
 
 
@@ -90,7 +98,7 @@ class Space:
                 "algorithm='auto'."
             )
         report = _REPORTS.get(self.metric, 0)
-        return IndexOptions(self.p, report, self.unit, _ALGORITHMS.index(algorithm), leaf_size, k)
+        return IndexOptions(self.p, report, self.unit, _ALGORITHMS[algorithm], leaf_size, k)
 
     def embed(self, matrix: Any, context: Context) -> Any:
         """The points of some rows: sparse if the training rows were. It may be `matrix` itself."""

@@ -96,7 +96,12 @@ class LinearSVC(_LinearClassifier, _LinearSVM):
     'high'
     """
 
-    _rules = {**_RULES, "penalty": one_of("l2", "l1"), "loss": one_of("squared_hinge", "hinge")}
+    _rules = {
+        **_RULES,
+        "penalty": one_of("l2", "l1"),
+        "loss": one_of("squared_hinge", "hinge"),
+        "multi_class": one_of("ovr"),
+    }
 
     def __init__(
         self,
@@ -106,6 +111,7 @@ class LinearSVC(_LinearClassifier, _LinearSVM):
         dual: bool | str = "auto",
         tol: float = 1e-6,
         C: float = 1.0,
+        multi_class: str = "ovr",
         fit_intercept: bool = True,
         class_weight: Any = None,
         max_iter: int = 1000,
@@ -120,6 +126,7 @@ class LinearSVC(_LinearClassifier, _LinearSVM):
         self.dual = dual
         self.tol = tol
         self.C = C
+        self.multi_class = multi_class
         self.fit_intercept = fit_intercept
         self.class_weight = class_weight
         self.max_iter = max_iter

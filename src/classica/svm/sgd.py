@@ -61,7 +61,7 @@ class SGDClassifier(_LinearClassifier, _SGD):
         *,
         penalty: str | None = "l2",
         alpha: float = 1e-4,
-        l1_ratio: float = 0.15,
+        l1_ratio: float | None = 0.15,
         fit_intercept: bool = True,
         max_iter: int = 1000,
         tol: float | None = 1e-3,
@@ -107,11 +107,20 @@ class SGDClassifier(_LinearClassifier, _SGD):
         self.verbose = verbose
 
     @fitting
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit to rows and their classes."""
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        coef_init: Any = None,
+        intercept_init: Any = None,
+    ) -> Self:
+        """Fit to rows and their classes, from `coef_init` and `intercept_init` if given."""
         table = self._read_batch(X, sample_weight)
         classes, codes, weights = read_classes(table, y, self.class_weight)
         self._set_classes(classes)
+        self._start_from(coef_init, intercept_init, len(classes))
         self._train(table, codes, len(classes), weights, partial=False)
         return self
 
@@ -194,7 +203,7 @@ class SGDRegressor(_LinearRegressor, _SGD):
         *,
         penalty: str | None = "l2",
         alpha: float = 1e-4,
-        l1_ratio: float = 0.15,
+        l1_ratio: float | None = 0.15,
         fit_intercept: bool = True,
         max_iter: int = 1000,
         tol: float | None = 1e-3,
@@ -238,9 +247,18 @@ class SGDRegressor(_LinearRegressor, _SGD):
         self.verbose = verbose
 
     @fitting
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit to rows and their targets."""
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        coef_init: Any = None,
+        intercept_init: Any = None,
+    ) -> Self:
+        """Fit to rows and their targets, from `coef_init` and `intercept_init` if given."""
         table = self._read_batch(X, sample_weight)
+        self._start_from(coef_init, intercept_init, 0)
         self._train(table, read_response(y, table.n_rows), 0, table.weights, partial=False)
         return self
 

@@ -31,7 +31,7 @@ SGD_RULES = {
     "epsilon": NON_NEGATIVE,
     "eta0": NONE | POSITIVE,
     "fit_intercept": FLAG,
-    "l1_ratio": real(0, 1, "[]"),
+    "l1_ratio": NONE | real(0, 1, "[]"),
     "learning_rate": one_of(*_SCHEDULES),
     "max_iter": integer(1),
     "n_iter_no_change": integer(1),
@@ -67,6 +67,23 @@ class _SGD(_LinearModel):
         table = self._read_table(X)
         weights = read_weights(sample_weight, table.n_rows)
         return Table(table.data, table.n_rows, table.schema, weights)
+
+    def _start_from(self, coefs: Any, intercepts: Any, n_classes: int) -> None:
+        """Set the coefficients that a fit starts from, if the user gave any."""
+        if coefs is None and intercepts is None:
+            return
+        shape = (count_models(n_classes), len(self.schema_.encoded_sources()))
+        for name, given, wanted in (("coef", coefs, shape), ("intercept", intercepts, shape[:1])):
+            if given is None:
+                given = getattr(self, f"{name}_", np.zeros(wanted))
+            values = np.array(given, np.float64, ndmin=len(wanted))
+            if values.shape != wanted or not np.isfinite(values).all():
+                raise ValueError(
+                    f"{name}_init must be finite, of shape {wanted}; its shape is {values.shape}."
+                )
+            setattr(self, f"{name}_", values)
+        if self.intercept_.any() and not self.fit_intercept:
+            raise ValueError("intercept_init needs fit_intercept=True.")
 
     def _train(
         self, table: Table, y: np.ndarray, n_classes: int, weights: Any, *, partial: bool
@@ -132,7 +149,7 @@ class _SGD(_LinearModel):
         counts = np.zeros(count_models(n_classes))
         zeros = np.zeros((len(counts), matrix.shape[1] + 1))
         coefs = zeros.copy()
-        if last:
+        if hasattr(self, "coef_"):
             coefs[:, :-1], coefs[:, -1] = self.coef_, self.intercept_
         elif not n_classes and self.fit_intercept and self.learning_rate == "auto":
             coefs[:, -1] = target.mean
@@ -163,6 +180,8 @@ class _SGD(_LinearModel):
         }
 
     def _options(self, partial: bool) -> dict[str, Any]:
+        if self.penalty == "elasticnet" and self.l1_ratio is None:
+            raise ParameterError("penalty='elasticnet' needs an l1_ratio, such as 0.15.")
         l1_share = {"l1": 1, "elasticnet": self.l1_ratio}.get(self.penalty, 0)
         strength = 0 if self.penalty is None else self.alpha
         eta0, decay = self.eta0 or (1 if self.learning_rate == "auto" else 0.01), self.power_t

@@ -142,6 +142,8 @@ def wrap_tree(tree: Tree, ensemble: Any) -> _DecisionTree:
     if isinstance(ensemble, _AveragedTrees):
         shared = model.get_params().keys() & ensemble.get_params().keys()
         model.set_params(**{name: getattr(ensemble, name) for name in shared})
+        if getattr(model, "class_weight", None) == "balanced_subsample":
+            model.set_params(class_weight="balanced")
     model.schema_, model.trees_ = ensemble.schema_, [tree]
     if tree.by_class:
         model.classes_ = ensemble.classes_

@@ -18,7 +18,14 @@ from classica.runtime.seeds import RandomState
 from classica.tree.base import _TreeModel, level_counts, normalised
 from classica.tree.structure import Tree
 
-_CRITERIA = {"gini": 0, "entropy": 1, "log_loss": 1, "squared_error": 2, "poisson": 3}
+_CRITERIA = {
+    "gini": 0,
+    "entropy": 1,
+    "log_loss": 1,
+    "squared_error": 2,
+    "friedman_mse": 2,
+    "poisson": 3,
+}
 _LARGEST_RESPONSE = 1e145  # so that sums of squares stay finite, and its inverse above zero
 # Whole weights that average more than this are survey weights more often than counts. As repeats
 # they would put every row in every sample, and void the limits on a leaf's rows.
@@ -92,6 +99,11 @@ class _AveragedTrees(_TreeModel):
         """Each feature's share of the impurity that the splits remove, averaged over the trees."""
         shares = sum(normalised(tree.gains(self.schema_.n_columns)) for tree in self.trees_)
         return normalised(cast(np.ndarray, shares))
+
+    @property
+    def _balances_samples(self) -> bool:
+        """Whether the class weights are left to each tree's bootstrap sample."""
+        return False
 
     def _read_targets(self, y: Any, table: Table) -> tuple[np.ndarray, int, np.ndarray | None]:
         """The targets, their width, and any further factor on each row's weight."""
@@ -175,7 +187,7 @@ class _Classes(ClassifierMixin, _AveragedTrees):
     def _read_targets(self, y: Any, table: Table) -> tuple[np.ndarray, int, np.ndarray | None]:
         self.classes_, labels = read_labels(y, table.n_rows)
         factors = None
-        if self.class_weight is not None:
+        if self.class_weight is not None and not self._balances_samples:
             factors = class_factors(self.class_weight, self.classes_, labels, table.weights)[labels]
         return labels, len(self.classes_), factors
 
@@ -189,7 +201,10 @@ class _Classes(ClassifierMixin, _AveragedTrees):
 class _Responses(RegressorMixin, _AveragedTrees):
     criterion: str = "squared_error"
 
-    _rules = {**_AveragedTrees._rules, "criterion": one_of("squared_error", "poisson")}
+    _rules = {
+        **_AveragedTrees._rules,
+        "criterion": one_of("squared_error", "friedman_mse", "poisson"),
+    }
 
     def predict(self, X: Any) -> np.ndarray:
         """The mean target of each row's leaves; rows by outputs if there are several."""

@@ -1,7 +1,9 @@
 """Chooses and runs a solver for a binary or multinomial logistic likelihood."""
 
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Self
 
 import numpy as np
 from scipy import special
@@ -22,6 +24,15 @@ _MOST_PENALISED_NEWTON = 600
 _MOST_TALL_NEWTON = 2000
 _PENALISED_TOLERANCE = 1e-9
 
+# Each name of a solver, with the method that it selects. All reach the same optimum.
+METHODS = {
+    "auto": "auto",
+    "newton": "newton",
+    "newton-cholesky": "newton",
+    "lbfgs": "lbfgs",
+    **dict.fromkeys(["liblinear", "newton-cg", "sag", "saga"], "auto"),
+}
+
 
 def _class_totals(rows: Likelihood, n_classes: int) -> np.ndarray:
     if n_classes > 2:
@@ -41,6 +52,7 @@ class LogisticSolver:
 
     def __post_init__(self) -> None:
         rows, width = self.rows, self.rows.design.width
+        self.method = METHODS.get(self.method, self.method)
         self.blocks = 1 if self.n_classes == 2 else self.n_classes
         totals = rows.reduce(partial(_class_totals, n_classes=self.n_classes))
         shares = np.maximum(totals / totals.sum(), 1e-300)
@@ -50,6 +62,20 @@ class LogisticSolver:
         self.curvature = float(np.mean(shares * (1 - shares)))
         self.start = np.zeros(self.blocks * width)
         self.start[::width] = np.log(shares / shares[0])[-self.blocks :]
+
+    def started_at(self, raw: np.ndarray, penalty: Penalty | None) -> Self | None:
+        """A copy that starts from coefficients of the unshifted columns, if they beat `start`."""
+        coefs = raw.copy()
+        coefs[:, 0] += raw @ self.rows.design.shift
+        if penalty is None and self.blocks > 1:
+            coefs -= coefs[0]  # the first class is the reference
+        warm = copy(self)
+        warm.start = coefs.ravel()
+        new, old = (
+            (penalty or Penalty()).objective(start, self.rows.measure(start, False))
+            for start in (warm.start, self.start)
+        )
+        return warm if new < old else None
 
     def elastic_net(self, C: float, l1_ratio: float) -> Penalty:
         design = self.rows.design

@@ -111,13 +111,21 @@ class Problem:
             return slopes
         return np.column_stack([self.y_mean - np.einsum("kj,j->k", slopes, self.mean), slopes])
 
-    def solve_by_gram(self, alphas: np.ndarray, settings: PathSettings, context: Context) -> Path:
+    def solve_by_gram(
+        self,
+        alphas: np.ndarray,
+        settings: PathSettings,
+        context: Context,
+        start: np.ndarray | None = None,
+    ) -> Path:
         gram = self.statistics.information
         assert gram is not None
         solver = linear.GramDescent(self.total)
         solver.add_columns(
             Gram.of_sums(gram, np.zeros(len(gram))).scatter if self.first else gram, self.moments
         )
+        if start is not None:
+            solver.start_from(start)
         return Path.of(
             [solver.solve(context, settings.options(a, self.weight)) for a in alphas], self.weight
         )

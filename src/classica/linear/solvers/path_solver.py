@@ -29,21 +29,36 @@ class PathSolver:
     def __init__(self, rows: Likelihood) -> None:
         self.rows, self.problem = rows, Problem.of(rows, suits_gram(rows.design))
 
-    def solve(self, alphas: np.ndarray, settings: PathSettings) -> Path:
-        """At falling `alphas`. Solvers that work on the residual approach the first gradually."""
+    def solve(
+        self, alphas: np.ndarray, settings: PathSettings, start: np.ndarray | None = None
+    ) -> Path:
+        """At falling `alphas`, from the slopes `start`.
+
+        Without those, the solvers that work on the residual approach the first alpha gradually.
+        """
         problem, design = self.problem, self.rows.design
+        if start is not None:
+            start = self._if_promising(np.maximum(start, 0) if settings.positive else start)
         if problem.statistics.information is not None:
-            return problem.solve_by_gram(alphas, settings, design.context)
+            return problem.solve_by_gram(alphas, settings, design.context, start)
         lead_in = np.empty(0)
-        if settings.l1_ratio:
+        if settings.l1_ratio and start is None:
             ladder = problem.alphas(settings, 40, 1e-6)
             lead_in = ladder[ladder > alphas[0] * 1.1]
         ladder = np.concatenate([lead_in, alphas])
-        solved = _WorkingSet(self.rows, problem, settings).solve(ladder) if design.is_dense else []
+        solved = []
+        if design.is_dense:
+            solved = _WorkingSet(self.rows, problem, settings).solve(ladder, start)
         if len(solved) < len(ladder):
-            start = solved[-1][0] if solved else np.zeros(len(problem.moments))
+            if solved or start is None:
+                start = solved[-1][0] if solved else np.zeros(len(problem.moments))
             solved += self._by_columns(ladder[len(solved) :], settings, start, len(alphas))
         return Path.of(solved[len(lead_in) :], problem.weight)
+
+    def _if_promising(self, slopes: np.ndarray) -> np.ndarray | None:
+        """The slopes, if they fit these rows better than zeros do."""
+        deviance = self.rows.measure(self.problem.with_intercepts(slopes[None]), False).deviance
+        return slopes if slopes.any() and deviance[0] < self.problem.total else None
 
     def _by_columns(
         self, alphas: np.ndarray, settings: PathSettings, slopes: np.ndarray, n_wanted: int
@@ -79,16 +94,23 @@ class _WorkingSet:
         self.design, self.problem, self.settings = rows.design, problem, settings
         self.roots = np.ones(self.design.n_rows) if rows.weights is None else np.sqrt(rows.weights)
         self.y = (rows.y[0] - problem.y_mean) * self.roots
-        self.members = np.empty(0, np.intp)
+        self.members, self.most_members = np.empty(0, np.intp), 500 + 4 * self.design.n_rows
         self.parts: list[Dense] = []  # the members' columns, weighted and centred
         self.solver = linear.GramDescent(problem.total)
 
-    def solve(self, alphas: np.ndarray) -> list[Solved]:
+    def solve(self, alphas: np.ndarray, start: np.ndarray | None) -> list[Solved]:
         """It stops early if the set outgrows the data, as with a mostly ridge penalty."""
         problem, settings, context = self.problem, self.settings, self.design.context
         limits = problem.weight * settings.l1_ratio * alphas
         gradient, trend, known_at = problem.moments, np.zeros(len(problem.moments)), limits[0]
         wanted = np.zeros(len(gradient), dtype=bool)
+        if start is not None:
+            wanted = start != 0
+            if np.count_nonzero(wanted) > self.most_members:
+                return []
+            self._admit(wanted)
+            self.solver.start_from(start[self.members])
+            gradient = self._gradients(start[None, self.members])[0]
         solved: list[Solved] = []
         while len(solved) < len(alphas):
             batch = len(solved) + np.flatnonzero(
@@ -97,7 +119,7 @@ class _WorkingSet:
             # The gradient is piecewise linear in the penalty, so its trend foretells who enters.
             lowest = limits[batch[-1]]
             wanted |= settings.excess(gradient + trend * (lowest - known_at)) > 0.9 * lowest
-            if np.count_nonzero(wanted) > 500 + 4 * self.design.n_rows:
+            if np.count_nonzero(wanted) > self.most_members:
                 break
             self._admit(wanted)
             attempts = [

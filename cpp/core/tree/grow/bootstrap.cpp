@@ -14,7 +14,7 @@ uint32_t draw_poisson(double mean, Random& random) {
   if (mean > 64) {
     double normal = -6;
     for (int k = 0; k < 12; ++k) normal += random.uniform();
-    return static_cast<uint32_t>(mean + std::sqrt(mean) * normal + 0.5);
+    return static_cast<uint32_t>(std::llround(mean + std::sqrt(mean) * normal));
   }
   uint32_t count = 0;
   double chance = std::exp(-mean);

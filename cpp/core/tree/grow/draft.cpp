@@ -71,7 +71,8 @@ Totals summarise_responses(std::span<const Sample> samples, const Targets& targe
 
 double draw_target(std::span<const Sample> samples, const Targets& targets, double place) {
   for (const Sample& sample : samples.first(samples.size() - 1)) {
-    if ((place -= targets.weight(sample)) < 0) return sample.target;
+    place -= targets.weight(sample);
+    if (place < 0) return sample.target;
   }
   return samples.back().target;
 }

@@ -38,7 +38,8 @@ class Grower {
       stack.pop_back();
       if (bud.depth >= options_.max_depth) continue;
       DraftNode& node = draft.nodes[bud.node];
-      if ((work += node.end - node.begin) > 4096) {
+      work += node.end - node.begin;
+      if (work > 4096) {
         context_.checkpoint();
         work = 0;
       }

@@ -13,6 +13,16 @@ from benchmarks.spec import CORES, Call, Family, Quality, Setup, Workload
 
 TREES, DEPTH, RATE, BINS, L2, LEAF_ROWS = 200, 6, 0.1, 255, 1.0, 20
 SINGLE_ROWS = 1000
+PARAMETERS = {
+    "n_estimators": TREES,
+    "learning_rate": RATE,
+    "max_depth": DEPTH,
+    "max_leaf_nodes": None,
+    "min_samples_leaf": LEAF_ROWS,
+    "l2_regularization": L2,
+    "max_bins": BINS,
+    "early_stopping": False,
+}
 
 Predict = Callable[[Any], Any]
 
@@ -32,14 +42,7 @@ Train = Callable[[Data], Model]
 def classica(data: Data) -> Model:
     kind = "Classifier" if data.is_classification else "Regressor"
     model = getattr(importlib.import_module("classica"), f"GradientBoosting{kind}")(
-        n_estimators=TREES,
-        learning_rate=RATE,
-        max_depth=DEPTH,
-        max_leaf_nodes=None,
-        min_samples_leaf=LEAF_ROWS,
-        l2_regularization=L2,
-        max_bins=BINS,
-        early_stopping=False,
+        **PARAMETERS
     ).fit(data.X, data.y)
     predict = model.predict_proba if data.is_classification else model.predict
     return Model(predict, model.predict_one, model)

@@ -50,6 +50,11 @@ __all__ = sorted(_HOMES)
 
 if TYPE_CHECKING:
     from classica import capi as capi
+_MODULES = ["distributed", "explain", "plot"]
+__all__ = sorted(_HOMES)
+
+if TYPE_CHECKING:
+    from classica import distributed as distributed
     from classica import explain as explain
     from classica import plot as plot
     from classica.cluster.comparison import compare_k as compare_k

@@ -61,17 +61,21 @@ class _CentroidModel(
     def _begin(self, X: Any, sample_weight: Any) -> Table:
         table = self._learn_table(X, sample_weight)
         n_rows = table.n_rows if table.weights is None else np.count_nonzero(table.weights)
-        if n_rows < self.n_clusters and (isinstance(self.init, str) or table.weights is None):
-            raise ValueError(
-                f"n_clusters={self.n_clusters} is more than the rows (n_samples={n_rows}). Ask "
-                "for fewer clusters."
-            )
+        if isinstance(self.init, str) or table.weights is None:
+            self._require_enough_rows(n_rows)
         if not isinstance(table.data, list) and unit_of(table.data, 2) < 1e-140:
             raise ValueError(
                 "The squared distances are too small for float64. Rescale the columns."
             )
         self._scaler_ = Scaler.learn(table.matrix(), table.weights) if self.standardize else None
         return table
+
+    def _require_enough_rows(self, n_rows: int) -> None:
+        if n_rows < self.n_clusters:
+            raise ValueError(
+                f"n_clusters={self.n_clusters} is more than the rows (n_samples={n_rows}). Ask "
+                "for fewer clusters."
+            )
 
     def _settings(self, table: Table, given: np.ndarray | None = None) -> Settings:
         if given is None and not isinstance(self.init, str):

@@ -30,7 +30,7 @@ def learn_table(
     n_rows, width = source.shape
     weights = read_weights(sample_weight, n_rows)
     aside = list(dict.fromkeys(aside))
-    _require_columns(aside, source.labels or [])
+    require_columns(aside, source.labels or [])
     schema = Schema(
         width - len(aside), source.labels, aside=aside, missing_is_level=missing_is_level
     )
@@ -62,7 +62,7 @@ def read_table(X: Any, schema: Schema, model_name: str = "the model") -> Table:
         return X
     source = open_source(X)
     if source.labels is not None and schema.input_labels is not None:
-        _require_columns(schema.input_labels, source.labels)
+        require_columns(schema.input_labels, source.labels)
     elif source.shape[1] != (expected := schema.n_columns + len(schema.aside)):
         raise ValueError(
             f"X has {source.shape[1]} features, but {model_name} is expecting {expected} "
@@ -83,7 +83,7 @@ def read_row(row: Any, schema: Schema, model_name: str = "the model") -> Table:
     """Read one row: a mapping (or pandas Series) by column name, or a sequence by position."""
     if isinstance(row, Mapping) or (hasattr(row, "keys") and schema.input_labels is not None):
         labels = schema.input_labels or schema.labels
-        _require_columns(labels, row.keys())
+        require_columns(labels, row.keys())
         row = [row[label] for label in labels]
     if isinstance(row, str) or not hasattr(row, "__len__") or getattr(row, "ndim", 1) != 1:
         raise ValueError("predict_one takes one row, as a dict or a flat sequence. Use predict.")
@@ -94,7 +94,7 @@ def read_row(row: Any, schema: Schema, model_name: str = "the model") -> Table:
     return read_table(cells[None], schema, model_name)
 
 
-def _require_columns(wanted: Sequence[Any], given: Any) -> None:
+def require_columns(wanted: Sequence[Any], given: Any) -> None:
     present = set(given)
     if absent := [label for label in wanted if label not in present]:
         has = f"It has {listing(list(given), 10)}." if present else "Pass a frame that has it."

@@ -98,8 +98,7 @@ class _Boosting(_Staged):
 
         The loss on `X_val` and `y_val` is recorded each round, and decides on early stopping.
         """
-        if (X_val is None) != (y_val is None) or (X_val is None and sample_weight_val is not None):
-            raise ValueError("Pass both X_val and y_val to validate on them, or neither.")
+        self._check_validation(X_val, y_val, sample_weight_val)
         grown = getattr(self, "trees_", [])
         n_done = self.n_estimators_ if grown else 0
         if n_done > self.n_estimators:
@@ -175,6 +174,10 @@ class _Boosting(_Staged):
     @property
     def _start(self) -> np.ndarray:
         return self.baseline_
+
+    def _check_validation(self, X_val: Any, y_val: Any, sample_weight_val: Any) -> None:
+        if (X_val is None) != (y_val is None) or (X_val is None and sample_weight_val is not None):
+            raise ValueError("Pass both X_val and y_val to validate on them, or neither.")
 
     def _aside(self) -> list[Any]:
         return []

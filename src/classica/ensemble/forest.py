@@ -56,8 +56,7 @@ class _Forest(_Members, _AveragedTrees):
     @fitting
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Grow the forest. X may be a frame with text, categories and missing values."""
-        if not self.bootstrap and (self.oob_score or self.max_samples is not None):
-            raise ValueError("oob_score and max_samples need bootstrap=True.")
+        self._check_sampling()
         grown = getattr(self, "trees_", [])
         if len(grown) > self.n_estimators:
             raise ValueError(f"With warm_start, n_estimators must be at least {len(grown)}.")
@@ -131,6 +130,10 @@ class _Forest(_Members, _AveragedTrees):
             importances_mean=rises.mean(axis=1),
             importances_std=rises.std(axis=1),
         )
+
+    def _check_sampling(self) -> None:
+        if not self.bootstrap and (self.oob_score or self.max_samples is not None):
+            raise ValueError("oob_score and max_samples need bootstrap=True.")
 
     def _draws_per_tree(self, training: TrainingSet) -> int:
         if not self.bootstrap:

@@ -71,7 +71,11 @@ class _LinearModel(Predictor):
         """
         if self.formula is None:
             self.layout_ = Layout(bool(self.fit_intercept))
-            return self._learn_table(X, sample_weight, aside=aside, check=False), y, _name_of(y)
+            return (
+                self._learn_table(X, sample_weight, aside=aside, check=False),
+                y,
+                name_of_target(y),
+            )
         frame = nw.from_native(X, pass_through=True)
         labels = frame.columns if isinstance(frame, nw.DataFrame) else None
         if labels is None:
@@ -88,7 +92,7 @@ class _LinearModel(Predictor):
         table = learn_table(X, sample_weight, declared, aside, missing_is_level=True)
         self.schema_ = table.schema
         formula.learn(table)
-        return table, y, _name_of(y, formula.response)
+        return table, y, name_of_target(y, formula.response)
 
     def _read_formula(self, labels: list[Any], aside: Sequence[str]) -> tuple[Formula, list[str]]:
         """Set `layout_`. Returns the formula, and the names of its columns declared categorical."""
@@ -162,7 +166,7 @@ class _LinearModel(Predictor):
             raise ValueError("the coefficients and the intercept disagree")
 
 
-def _name_of(y: Any, response: str | None = None) -> str:
+def name_of_target(y: Any, response: str | None = None) -> str:
     if response is not None:
         return Expression(response).column or response
     name = getattr(y, "name", None)

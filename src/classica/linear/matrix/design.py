@@ -9,8 +9,8 @@ from scipy import sparse
 from classica._core import Context, linear
 from classica.linear.matrix.parts import Block, Dense, Part, RowSet, SparseRows, Splines
 
-_SAMPLED_ROWS = 31
-_SPOTS = (np.arange(_SAMPLED_ROWS) + 0.5) / _SAMPLED_ROWS
+SAMPLED_ROWS = 31
+_SPOTS = (np.arange(SAMPLED_ROWS) + 0.5) / SAMPLED_ROWS
 _CHUNK_VALUES = 1 << 18
 
 
@@ -54,7 +54,7 @@ class Design:
         for part, columns in self.spans():
             if isinstance(part, SparseRows):
                 sample = part.matrix[rows]
-                full = np.flatnonzero(np.bincount(sample.indices) > _SAMPLED_ROWS // 2)
+                full = np.flatnonzero(np.bincount(sample.indices) > SAMPLED_ROWS // 2)
                 medians = np.median(sample[:, full].toarray(), axis=0)
                 shift[columns.start + full] = np.nan_to_num(medians, posinf=0, neginf=0)
         return self.shift_by(shift)

@@ -41,13 +41,15 @@ def test_forest_whose_rows_fit_a_worker_is_that_of_one_machine(anywhere, shops, 
 def test_forest_on_samples(client, friedman, monkeypatch):
     monkeypatch.setattr("classica.distributed.forest._SAMPLE_SHARE", 1.5e-4)  # half of the rows
     model = cl.RandomForestRegressor(60, max_features=3, min_samples_leaf=3, random_state=0)
-    assert 0.9 < loss_ratio(model, friedman) < 1.02
+    with pytest.warns(UserWarning, match="random 1/2 of them"):
+        assert 0.9 < loss_ratio(model, friedman) < 1.02
 
 
 def test_forest_whose_samples_lack_a_class(client, monkeypatch):
     monkeypatch.setattr("classica.distributed.forest._SAMPLE_SHARE", 1e-6)
     X, y = da.arange(300.0, chunks=100)[:, None], np.array(["a"] + ["b"] * 149 + ["c"] * 150)
-    model = cl.distributed.fit(cl.ExtraTreesClassifier(8, random_state=0), X, y)
+    with pytest.warns(UserWarning, match="random 1/4 of them"):
+        model = cl.distributed.fit(cl.ExtraTreesClassifier(8, random_state=0), X, y)
     assert model.predict([[100], [250]]).tolist() == ["b", "c"]
     assert 0 < model.predict_proba([[0]])[0, 0] < 1
 

@@ -62,7 +62,7 @@ class _CentroidModel(
         table = self._learn_table(X, sample_weight)
         n_rows = table.n_rows if table.weights is None else np.count_nonzero(table.weights)
         if isinstance(self.init, str) or table.weights is None:
-            self._require_enough_rows(n_rows)
+            self._require_enough_rows(int(n_rows))
         if not isinstance(table.data, list) and unit_of(table.data, 2) < 1e-140:
             raise ValueError(
                 "The squared distances are too small for float64. Rescale the columns."

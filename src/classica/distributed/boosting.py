@@ -52,9 +52,9 @@ def fit_boosting(
         validation = _Rows.of(model, batches.map(reader))
 
     if client is None:
-        held_out = validation.chunks.map(Held).gather() if validation else None
+        held_out = validation.held if validation else None
         snapshot = Snapshot(model, n_jobs=model.n_jobs, verbose=model.verbose)
-        fitted = _boost(None, snapshot, training.chunks.map(Held).gather(), held_out, slice(None))
+        fitted = _boost(None, snapshot, training.held, held_out, slice(None))
     else:
         most = (
             len(cluster) if validation is None else len(validation.sizes) * validation.sizes.min()
@@ -90,21 +90,21 @@ class _Rows:
         return cls(chunks.select(np.flatnonzero(sizes)), sizes[sizes > 0])
 
     @property
-    def futures(self) -> list[Any]:
-        return [part.future for part in self.chunks.parts]
+    def held(self) -> list[Any]:
+        return [part.held for part in self.chunks.parts]
 
     def share(self, rank: int, count: int) -> tuple[list[Any], slice]:
         """Some partitions for one of `count` peers, and which of their rows. Each gets a row."""
         n = len(self.sizes)
         sharers = len(range(rank % n, count, n))
-        return self.futures[rank % n :: count], slice(rank // n, None, sharers)
+        return self.held[rank % n :: count], slice(rank // n, None, sharers)
 
 
 def _share_out(
     client: Client, rows: _Rows, addresses: list[str], most: int
 ) -> dict[str, list[Any]]:
     """Partitions stay on their workers, unless that is far from even."""
-    futures, total = rows.futures, rows.sizes.sum()
+    futures, total = rows.held, rows.sizes.sum()
     with client.as_current():
         wait(futures)
     holders = client.who_has(futures)

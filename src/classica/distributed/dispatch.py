@@ -57,6 +57,8 @@ def fit(
         )
     if unknown := inputs.keys() - inspect.signature(estimator.fit).parameters.keys():
         raise TypeError(f"The fit of {name} takes no argument {min(unknown)!r}.")
+    if isinstance(y, str):
+        raise TypeError(f"y must hold a value for each row, such as X[{y!r}].")
     if getattr(estimator, "warm_start", False) and estimator.__sklearn_is_fitted__():
         raise ValueError("A fit on partitions cannot continue another. Set warm_start=False.")
     fitting(function)(estimator, require_table(X), y, sample_weight, **inputs)

@@ -1,4 +1,4 @@
-"""Forests: each thread of each worker grows some of the trees, on as many rows as it can hold."""
+"""Forests: each worker grows some of the trees, on as many rows as it can hold."""
 
 import math
 from dataclasses import replace
@@ -12,12 +12,13 @@ from classica._core.forest import ForestOptions
 from classica.data.targets import class_factors
 from classica.distributed.batches import batches_of
 from classica.distributed.dataset import Chunk, Dataset, Snapshot, concatenate, read_dataset
-from classica.distributed.partitions import Held, add_task, compute, unique, workers
+from classica.distributed.partitions import Held, add_task, call_on_workers, start, unique, workers
+from classica.errors import warn
 from classica.runtime.seeds import seed_from
 from classica.tree.structure import Tree
 
-# Of a thread's memory. The sample's pieces, its ranks and the trees need the rest.
-_SAMPLE_SHARE = 1 / 8
+# Of a worker's memory. The sample's pieces, its ranks and the trees need the rest.
+_SAMPLE_SHARE = 1 / 5
 
 
 def fit_forest(model: Any, X: Any, y: Any, weights: Any) -> None:
@@ -32,24 +33,30 @@ def fit_forest(model: Any, X: Any, y: Any, weights: Any) -> None:
             factors = class_factors(model.class_weight, model.classes_, codes, table.weights)
             changes["class_weight"] = dict(enumerate(factors))
     model._seed_, model._draws_, model._checksum_ = seed_from(model.random_state), 0, 0
-    snapshot, cluster = Snapshot(model, **changes), workers().values()
+    snapshot, cluster = Snapshot(model, **changes), workers()
 
-    n_threads = sum(worker.threads for worker in cluster)
-    room = _SAMPLE_SHARE * min(worker.memory / worker.threads for worker in cluster)
+    room = _SAMPLE_SHARE * min(worker.memory for worker in cluster.values())
     n_samples = math.ceil(data.survey.nbytes / room)
-    n_jobs = min(math.ceil(n_threads / n_samples) * n_samples, model.n_estimators)
+    if n_samples > 1:
+        warn(
+            f"No worker can hold all the rows, so each tree sees a random 1/{n_samples} of them, "
+            "which can cost accuracy. Use fewer workers with more memory each, or boosting."
+        )
+    n_jobs = min(math.ceil(len(cluster) / n_samples) * n_samples, model.n_estimators)
     jobs = list(enumerate(np.array_split(np.arange(model.n_estimators), n_jobs)))
     model.trees_ = []
-    for first in range(0, n_jobs, n_threads):  # in waves, which bounds the samples in memory
-        wave = jobs[first : first + n_threads]
+    for first in range(0, n_jobs, len(cluster)):  # in waves, so that a worker holds one sample
+        wave = jobs[first : first + len(cluster)]
         graph: dict[Any, Any] = {}
-        wanted, name = {job % n_samples for job, _ in wave}, unique("trees")
-        samples = {i: _add_sample(graph, data, i, n_samples, model._seed_) for i in wanted}
-        keys = [
-            add_task(graph, name, _grow, TaskRef(samples[job % n_samples]), snapshot, trees)
-            for job, trees in wave
-        ]
-        model.trees_ += [tree for trees in compute(graph, keys) for tree in trees]
+        wanted = sorted({job % n_samples for job, _ in wave})
+        keys = [_add_sample(graph, data, i, n_samples, model._seed_) for i in wanted]
+        samples = dict(zip(wanted, start(graph, keys), strict=True))
+        calls = {
+            address: (samples[job % n_samples], snapshot, trees, model.n_jobs or worker.threads)
+            for (job, trees), (address, worker) in zip(wave, cluster.items(), strict=False)
+        }
+        model.trees_ += [tree for trees in call_on_workers(_grow, calls) for tree in trees]
+        del samples, calls
 
 
 def _add_sample(graph: dict[Any, Any], data: Dataset, which: int, count: int, seed: int) -> Any:
@@ -67,7 +74,7 @@ def _joined(*pieces: Held) -> Held:
     return Held(concatenate(*(piece.value for piece in pieces)))
 
 
-def _grow(sample: Held, snapshot: Snapshot, numbers: np.ndarray) -> list[Tree]:
+def _grow(sample: Held, snapshot: Snapshot, numbers: np.ndarray, threads: int) -> list[Tree]:
     model = snapshot()
     classes = getattr(model, "classes_", None)
     training = model._training_set(sample.value.table, sample.value.y)
@@ -75,5 +82,7 @@ def _grow(sample: Held, snapshot: Snapshot, numbers: np.ndarray) -> list[Tree]:
         training = replace(training, targets=sample.value.y, width=len(classes))
     draws = model._draws_per_tree(training)
     return model._grow(
-        Context(1), training, ForestOptions(len(numbers), int(numbers[0]), draws, model._seed_)
+        Context(threads),
+        training,
+        ForestOptions(len(numbers), int(numbers[0]), draws, model._seed_),
     )

@@ -4,7 +4,7 @@ import functools
 import operator
 import pickle
 import uuid
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -52,6 +52,26 @@ def compute(graph: dict[Any, Any], keys: list[Any]) -> list[Any]:
     return list(_scheduler()(graph, keys))
 
 
+def start(graph: dict[Any, Any], keys: list[Any]) -> list[Any]:
+    """Futures of the values; or without a client, the values."""
+    client = current_client()
+    return compute(graph, keys) if client is None else client.get(graph, keys, sync=False)
+
+
+def call_on_workers(function: Callable[..., Any], calls: Mapping[str, Sequence[Any]]) -> list[Any]:
+    """Each call runs at its address, or elsewhere if that worker is lost."""
+    if (client := current_client()) is None:
+        return [function(*arguments) for arguments in calls.values()]
+    return client.gather(
+        [
+            client.submit(
+                function, *arguments, workers=[address], allow_other_workers=True, pure=False
+            )
+            for address, arguments in calls.items()
+        ]
+    )
+
+
 def add_task(graph: dict[Any, Any], name: str, function: Callable[..., Any], *args: Any) -> Any:
     """Returns the new key. Tasks of one `name` are one group to the scheduler."""
     key = (name, len(graph))
@@ -80,7 +100,7 @@ class Partition:
     number: int  # in the user's collection
     key: Any
     steps: tuple[Step, ...] = ()
-    future: Any = None  # keeps a computed value alive
+    held: Any = None  # once kept: the value, or the future that keeps it alive
 
     def add_to(self, graph: dict[Any, Any], name: str) -> Any:
         """Add one task that takes all the steps, and return its key."""
@@ -153,10 +173,9 @@ class Partitions:
         """Computed once. Dask computes a value anew if its worker is lost."""
         graph: dict[Any, Any] = {}
         keys = self.map(Held).add_to(graph)
-        if (client := current_client()) is None:
-            values = zip(keys, compute(graph, keys), strict=True)
-            graph, futures = {k: DataNode(k, value) for k, value in values}, [None] * len(keys)
-        else:
-            graph, futures = {}, client.get(graph, keys, sync=False)
-        kept = zip(self.parts, keys, futures, strict=True)
-        return Partitions(graph, [Partition(p.number, key, (), future) for p, key, future in kept])
+        values = dict(zip(keys, start(graph, keys), strict=True))
+        pairs = zip(self.parts, values.items(), strict=True)
+        parts = [Partition(part.number, key, (), value) for part, (key, value) in pairs]
+        return Partitions(
+            {} if current_client() else {k: DataNode(k, v) for k, v in values.items()}, parts
+        )

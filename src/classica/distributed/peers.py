@@ -110,7 +110,7 @@ def run_together(
         _watch(client, runs, addresses)
         return client.gather(runs)
     finally:
-        alive = [address for address in addresses if address in client.nthreads()]
+        alive = list(client.nthreads().keys() & addresses)
         client.run(_close, keys, workers=alive, on_error="ignore")
         client.cancel(runs + boxes)
 

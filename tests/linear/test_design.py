@@ -9,7 +9,7 @@ from classica.linear.matrix.design import Design
 from classica.linear.matrix.factor import Factor
 from classica.linear.matrix.gram import Gram
 from classica.linear.matrix.parts import Coded, Dense, SparseRows
-from classica.linear.solvers.likelihood import BINOMIAL, Likelihood
+from classica.linear.solvers.likelihood import BINOMIAL, GAUSSIAN, Likelihood
 
 LAYOUTS = {
     "rows": lambda X: [Dense(X)],
@@ -127,3 +127,38 @@ def test_factor_drops_the_later_of_dependent_columns_whatever_their_units(width)
     assert factor.aliased.tolist() == [5, 7]
     y = X @ (1 / np.maximum(X.std(axis=0), 1e-9))
     np.testing.assert_allclose(X @ factor.solve(y @ X), y, atol=1e-9)
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("shape", [(1, 1), (7, 3), (128, 8), (301, 9), (1030, 17), (12_345, 22)])
+@pytest.mark.parametrize("outputs", [1, 3])
+def test_normal_equations_of_few_columns(layout, shape, outputs):
+    rng = np.random.default_rng(0)
+    X = rng.normal(5, 1, shape).astype(np.float32).astype(float)
+    y = rng.normal(3, 1, (outputs, len(X)))
+    design = Design(LAYOUTS[layout](X), len(X), Context()).centre()
+    full = np.c_[np.ones(len(X)), X] - design.shift
+    start = np.zeros((outputs, design.width))
+    start[:, 0] = rng.normal(size=outputs)
+    residuals = y - start[:, :1]
+    statistics = Likelihood(design, GAUSSIAN, y).measure(start, True)
+    close(statistics.information, full.T @ full)
+    close(statistics.score, residuals @ full)
+    close(statistics.deviance, np.sum(residuals**2, axis=1))
+
+
+def test_normal_equations_ignore_the_thread_count():
+    X = np.random.default_rng(0).normal(size=(50_000, 6))
+    one, two = (Design([Dense(X)], len(X), Context(n_jobs)).centre() for n_jobs in (1, 2))
+    at_zero = [Likelihood(d, GAUSSIAN, X[:, 0] ** 2).measure(np.zeros(7), True) for d in (one, two)]
+    np.testing.assert_array_equal(at_zero[0].information, at_zero[1].information)
+    np.testing.assert_array_equal(at_zero[0].score, at_zero[1].score)
+
+
+@pytest.mark.parametrize(("filled", "is_dense"), [(0.5, True), (0.05, False)])
+def test_only_well_filled_sparse_rows_are_densified(filled, is_dense):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(3000, 10)) * (rng.random((3000, 10)) < filled)
+    design = Design([SparseRows(sparse.csr_array(X))], len(X), Context()).densified()
+    assert design.is_dense == is_dense
+    close(design.matrix(), np.c_[np.ones(len(X)), X])

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/linear/narrow_pass.h"
 #include "core/linear/pass.h"
 #include "core/runtime/parallel.h"
 #include "core/simd/dispatch.h"
@@ -56,6 +57,10 @@ Sums measure(const Context& context, const Design& design, const Family& family,
   };
   const bool linear =
       family.distribution == Distribution::kGaussian && family.link == Link::kIdentity;
+  if (linear && with_information && !observed.weights && !observed.offset &&
+      suits_narrow_pass(design, coefs, outputs)) {
+    return run_narrow_pass(context, design, observed.y, coefs, outputs);
+  }
   const size_t n_grams = multinomial ? outputs * (outputs - 1) / 2 : 1;
   return run_pass(context, design,
                   {.coefs = coefs,

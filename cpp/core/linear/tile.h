@@ -74,4 +74,17 @@ struct RowKernels {
   double (*sum)(const double* values, size_t n);
 };
 
+// Where row i of a packed lower triangle starts.
+constexpr size_t triangle(size_t i) { return i * (i + 1) / 2; }
+
+// For a tile whose value (r, j) is at tile[j * stride + r], with zeros for 7 more rows and columns.
+struct ColumnKernels {
+  void (*load)(const DenseColumns& source, size_t first_row, size_t rows, double* tile,
+               size_t stride);
+  // Adds the product of columns i and j <= i, in 8 parts, from lanes[8 * (triangle(i) + j)] on.
+  // It may write for 3 more columns.
+  void (*add_dots)(const double* tile, size_t rows, size_t columns, size_t stride, double* lanes,
+                   Upcoming upcoming);
+};
+
 }  // namespace classica::linear

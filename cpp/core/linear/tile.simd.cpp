@@ -316,13 +316,19 @@ void predict_block(const DenseTile<double>& tile, size_t row, const double* coef
 
 void add_predictions(const DenseTile<double>& tile, const double* coefs, size_t stride,
                      size_t count, double* out, Upcoming& upcoming) {
-  for (size_t r = 0; r < tile.rows; r += Doubles::size) {
-    size_t k = 0;
-    for (; k + 3 <= count; k += 3) {
-      predict_block<3>(tile, r, coefs + k * stride, stride, out + k * kTileRows, upcoming);
-    }
-    for (; k < count; ++k) {
-      predict_block<1>(tile, r, coefs + k * stride, stride, out + k * kTileRows, upcoming);
+  // Several outputs read the same values, which a band of columns keeps in the first cache.
+  const size_t band = count > 3 ? 208 : tile.columns;
+  for (size_t j = 0; j < tile.columns; j += band) {
+    const DenseTile<double> part{tile.data + offset_of(tile, j), tile.rows,
+                                 least(band, tile.columns - j), tile.panel_stride};
+    for (size_t r = 0; r < tile.rows; r += Doubles::size) {
+      size_t k = 0;
+      for (; k + 3 <= count; k += 3) {
+        predict_block<3>(part, r, coefs + k * stride + j, stride, out + k * kTileRows, upcoming);
+      }
+      for (; k < count; ++k) {
+        predict_block<1>(part, r, coefs + k * stride + j, stride, out + k * kTileRows, upcoming);
+      }
     }
   }
 }
@@ -342,6 +348,91 @@ void add_crossed(const DenseTile<double>& weighted, const Entries& entries, doub
   }
 }
 
+// Copies columns from `j` on, a vector's width of them, from whole squares of contiguous rows.
+template <class Source>
+void load_squares(const DenseColumns& source, size_t j, size_t first_row, size_t rows, double* out,
+                  size_t stride) {
+  const ptrdiff_t down = source.columns[j].stride;
+  const Source* in =
+      static_cast<const Source*>(source.columns[j].data) + ptrdiff_t(first_row) * down;
+  const Doubles shift = Doubles::load_unaligned(source.shift + j);
+  const auto copy = [&](auto load) {
+    for (size_t r = 0; r < rows; r += Doubles::size) {
+      Doubles square[Doubles::size];
+      for (size_t i = 0; i < Doubles::size; ++i)
+        square[i] = load(in + ptrdiff_t(r + i) * down) - shift;
+      simd::transpose<double>(square);
+      for (size_t i = 0; i < Doubles::size; ++i) square[i].store_aligned(out + i * stride + r);
+    }
+  };
+  if (const size_t count = source.count - j; count < Doubles::size) {
+    return copy([count](const Source* values) { return load_short<double>(values, count); });
+  }
+  copy([](const Source* values) { return load_whole<double>(values); });
+}
+
+template <class Source>
+void load_column(const DenseColumn column, double shift, size_t first_row, size_t r, size_t rows,
+                 double* out) {
+  const Source* in = static_cast<const Source*>(column.data) + ptrdiff_t(first_row) * column.stride;
+  for (; column.stride == 1 && r + Doubles::size <= rows; r += Doubles::size) {
+    prefetch(in + r + rows);
+    (load_whole<double>(in + r) - shift).store_aligned(out + r);
+  }
+  for (; r < rows; ++r) out[r] = in[ptrdiff_t(r) * column.stride] - shift;
+}
+
+void load_columns(const DenseColumns& source, size_t first_row, size_t rows, double* tile,
+                  size_t stride) {
+  size_t squared = 0;  // how many columns have their whole squares loaded
+  const size_t whole = rows / Doubles::size * Doubles::size;
+  for (; source.row_major && squared + 1 < source.count; squared += Doubles::size) {
+    const auto load = source.columns[0].is_float32 ? load_squares<float> : load_squares<double>;
+    load(source, squared, first_row, whole, tile + squared * stride, stride);
+  }
+  for (size_t j = whole == rows ? squared : 0; j < source.count; ++j) {
+    const auto load = source.columns[j].is_float32 ? load_column<float> : load_column<double>;
+    load(source.columns[j], source.shift[j], first_row, j < squared ? whole : 0, rows,
+         tile + j * stride);
+  }
+}
+
+// A square of this many products, and its factors, fill the registers.
+constexpr size_t kSide = CLASSICA_AVX512 ? 4 : 3;
+
+template <bool kDiagonal>
+void add_square(const double* tile, size_t rows, size_t stride, size_t i, size_t j, double* lanes,
+                Upcoming& upcoming) {
+  const auto each = [](const auto& use) {
+#pragma GCC unroll 16
+    for (size_t k = 0; k < kSide * kSide; ++k) {
+      if (!kDiagonal || k % kSide <= k / kSide) use(k / kSide, k % kSide);
+    }
+  };
+  const auto place = [&](size_t a, size_t b) { return lanes + 8 * (triangle(i + a) + j + b); };
+  const double *left = tile + i * stride, *right = kDiagonal ? left : tile + j * stride;
+  const char* ahead = claim(upcoming, 16 * rows, left);
+  Doubles sums[kSide][kSide];
+  each([&](size_t a, size_t b) { sums[a][b] = Doubles::load_aligned(place(a, b)); });
+  for (size_t r = 0; r < rows; r += Doubles::size) {
+    for (size_t k = 0; k < Doubles::size; k += 4) prefetch(ahead + 16 * (r + k));
+    each([&](size_t a, size_t b) {
+      sums[a][b] = xsimd::fma(Doubles::load_aligned(left + a * stride + r),
+                              Doubles::load_aligned(right + b * stride + r), sums[a][b]);
+    });
+  }
+  each([&](size_t a, size_t b) { sums[a][b].store_aligned(place(a, b)); });
+}
+
+[[gnu::flatten]] void add_dots(const double* tile, size_t rows, size_t columns, size_t stride,
+                               double* lanes, Upcoming upcoming) {
+  for (size_t i = 0; i < columns; i += kSide) {
+    for (size_t j = 0; j < i; j += kSide)
+      add_square<false>(tile, rows, stride, i, j, lanes, upcoming);
+    add_square<true>(tile, rows, stride, i, i, lanes, upcoming);
+  }
+}
+
 double sum(const double* values, size_t n) {
   Doubles total(0.0);
   for (size_t i = 0; i < n; i += Doubles::size) total += simd::load_first(values + i, n - i);
@@ -354,4 +445,5 @@ double sum(const double* values, size_t n) {
 using namespace classica::linear;
 CLASSICA_KERNELS(TileKernels<float>, load, weigh, add_gram, add_products)
 CLASSICA_KERNELS(TileKernels<double>, load, weigh, add_gram, add_products)
+CLASSICA_KERNELS(ColumnKernels, load_columns, add_dots)
 CLASSICA_KERNELS(RowKernels, add_predictions, add_crossed, sum)

@@ -133,7 +133,7 @@ class _LinearModel(Predictor):
     def _solving(self, table: Table, steps: int | None = None) -> Iterator[Design]:
         """The centred design of the training rows. A bad number in them is reported by name."""
         with running(self.n_jobs, getattr(self, "verbose", False), steps) as context:
-            design = self.layout_.design(table, context).centre(table.weights)
+            design = self.layout_.design(table, context).densified().centre(table.weights)
             if not design.width:
                 raise ValueError("The model has no terms and no intercept. Add one.")
             with reporting_bad_numbers(table, context):

@@ -18,7 +18,7 @@ from classica.linear.solvers.penalty import Solution
 
 def gaussian_rows(design: Design, y: np.ndarray, weights: np.ndarray | None) -> Likelihood:
     """From y with a column for each target, or just one."""
-    return Likelihood(design, GAUSSIAN, np.ascontiguousarray(np.atleast_2d(y.T)), weights)
+    return Likelihood(design, GAUSSIAN, np.array(y.T, order="C", copy=None, ndmin=2), weights)
 
 
 class _Regressor(RegressorMixin, _ExplainedModel):

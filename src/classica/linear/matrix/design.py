@@ -12,6 +12,8 @@ from classica.linear.matrix.parts import Block, Dense, Part, RowSet, SparseRows,
 SAMPLED_ROWS = 31
 _SPOTS = (np.arange(SAMPLED_ROWS) + 0.5) / SAMPLED_ROWS
 _CHUNK_VALUES = 1 << 18
+_MOST_CELLS_AN_ENTRY = 6
+_MOST_DENSIFIED_CELLS = 1 << 24
 
 
 class Design:
@@ -36,6 +38,17 @@ class Design:
     @property
     def is_dense(self) -> bool:
         return not self._blocks
+
+    def densified(self) -> "Design":
+        """For many passes: a tall, narrow and well-filled sparse matrix is faster as an array."""
+        part = self.parts[0] if len(self.parts) == 1 else None
+        if not isinstance(part, SparseRows) or part.columns is not None:
+            return self
+        most_cells = min(_MOST_CELLS_AN_ENTRY * part.matrix.nnz, _MOST_DENSIFIED_CELLS)
+        is_tall = self.width <= 256 and self.n_rows >= 2000
+        if not is_tall or self.n_rows * part.width > most_cells:
+            return self
+        return Design([Dense(part.matrix.toarray())], self.n_rows, self.context, self.intercept)
 
     def typical_rows(self, weights: np.ndarray | None) -> np.ndarray:
         """A few rows, spread evenly over the weight."""
@@ -159,8 +172,19 @@ class Design:
 
     def _compile(self) -> None:
         """The core has the constant, the dense columns, the splines, and then the other blocks."""
-        self._dense: list[np.ndarray] = []
-        dense_columns, blocks = [np.arange(0)], []
+        self._dense = [part.values for part in self.parts if isinstance(part, Dense)]
+        self._blocks: list[tuple[Block, slice]] = []
+        self._dense_columns: RowSet = slice(int(self.intercept), None)
+        self._columns: RowSet = slice(1 - self.intercept, None)
+        self._core_width = self.width + 1 - self.intercept
+        if len(self._dense) < len(self.parts):
+            self._arrange_blocks()
+        self._splines = [(b, span) for b, span in self._blocks if isinstance(b, Splines)]
+        described, count = [block.for_core() for block, _ in self._blocks], len(self._splines)
+        self._core = linear.Design(self.n_rows, self._dense, described[count:], described[:count])
+
+    def _arrange_blocks(self) -> None:
+        self._dense, dense_columns, blocks = [], [np.arange(0)], []
         for part, span in self.spans():
             columns = np.arange(span.start, span.stop)
             if isinstance(part, Dense):
@@ -178,19 +202,14 @@ class Design:
         positions = np.zeros(self.width, np.intp)
         self._core_width = 1 + len(self._dense_columns)
         positions[self._dense_columns] = np.arange(1, self._core_width)
-        self._blocks: list[tuple[Block, slice]] = []
         for block, columns in sorted(blocks, key=lambda pair: not isinstance(pair[0], Splines)):
             positions[columns] = self._core_width + block.kept
             self._blocks.append(
                 (block, slice(self._core_width, self._core_width + block.core_width))
             )
             self._core_width += block.core_width
-        first = 1 - self.intercept
-        in_order = not blocks or np.array_equal(positions, np.arange(first, self._core_width))
-        self._columns = slice(first, None) if in_order else positions
-        self._splines = [(b, span) for b, span in self._blocks if isinstance(b, Splines)]
-        described, count = [block.for_core() for block, _ in self._blocks], len(self._splines)
-        self._core = linear.Design(self.n_rows, self._dense, described[count:], described[:count])
+        if not np.array_equal(positions, np.arange(1 - self.intercept, self._core_width)):
+            self._columns = positions
 
     def _to_core(self, coefs: np.ndarray) -> np.ndarray:
         spread = np.zeros((1 if coefs.ndim == 1 else len(coefs), self._core_width))
@@ -206,7 +225,8 @@ class Design:
         return sums
 
     def _from_core(self, grams: np.ndarray) -> np.ndarray:
-        self._contracted(self._contracted(grams).swapaxes(1, 2))
+        if self._splines:
+            self._contracted(self._contracted(grams).swapaxes(1, 2))
         if isinstance(self._columns, slice):
             return grams[:, self._columns, self._columns]
         return grams[:, self._columns[:, None], self._columns]

@@ -40,8 +40,8 @@ class Factor:
     def of(cls, gram: np.ndarray, context: Context, free: np.ndarray | None = None) -> Self:
         """Factor a Gram matrix, or only the columns at the positions `free`."""
         size = len(gram)
-        columns = np.arange(size) if free is None else free
-        columns = columns[gram.diagonal()[columns] > 0]
+        varies = gram.diagonal() > 0
+        columns = varies.nonzero()[0] if free is None else free[varies[free]]
         if len(columns) < size:
             gram = gram[columns[:, None], columns]
         if len(columns) >= _BLOCKING_PAYS_FROM:
@@ -83,8 +83,8 @@ class Factor:
         """An estimate of the condition number, with each column scaled to length 1."""
         if not self.rank:
             return 1.0
-        scaled = self.lower / np.sqrt(np.vecdot(self.lower, self.lower))[:, None]
-        reciprocal = lapack.dpocon(scaled.T, 1.0)[0]
+        scaled = self.lower.T / np.sqrt(np.vecdot(self.lower, self.lower))
+        reciprocal = lapack.dpocon(scaled, 1.0)[0]
         return 1 / reciprocal if reciprocal > 0 else np.inf
 
     def _check_state(self) -> None:

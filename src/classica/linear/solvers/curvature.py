@@ -29,7 +29,7 @@ class SampledCurvature:
         self._refresh(start)
 
     def __call__(self, gradient: np.ndarray) -> np.ndarray:
-        return self._factor.solve(gradient.reshape(-1, self.size)).ravel()
+        return self._factor.solve(gradient.reshape(-1, self.size)).reshape(gradient.shape)
 
     def follow(self, at: Iterate) -> bool:
         """As the solver's `stop`: samples again, ever more rarely as the curvature settles."""

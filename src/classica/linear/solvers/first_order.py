@@ -1,7 +1,7 @@
 """Solvers that need only gradients, so that a pass costs no more than reading the data."""
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -15,6 +15,8 @@ from classica.linear.solvers.likelihood import Measure, Rows
 from classica.linear.solvers.penalty import Penalty, Solution, require_finite
 
 _MEMORY = 12
+# How the coefficients moved, how the gradient changed, and the product of the two.
+_Step = tuple[np.ndarray, np.ndarray, float]
 
 
 def inner(a: np.ndarray, b: np.ndarray) -> float:
@@ -104,13 +106,14 @@ def lbfgs(
 ) -> Solution:
     """Limited-memory BFGS; with an L1 term, its orthant-wise form (Andrew and Gao 2007).
 
-    It ends when three steps in a row each promise less than `tol` of the objective.
+    `precondition` is given gradients as rows. It ends when three steps in a row each promise less
+    than `tol` of the objective.
     """
     coefs, statistics = start, measure(start, False)
     require_finite(statistics)
     objective = penalty.objective(coefs, statistics)
     descent = statistics.score - penalty.pull(coefs)
-    memory: deque[tuple[np.ndarray, np.ndarray]] = deque(maxlen=_MEMORY)
+    memory: deque[_Step] = deque(maxlen=_MEMORY)
     quiet = 0
     for n_iter in range(1, max_iter + 1):
         steepest = descent if penalty.l1 is None else _steepest(descent, coefs, penalty.l1)
@@ -137,7 +140,8 @@ def lbfgs(
         else:
             break
         next_descent = at_trial.score - penalty.pull(trial)
-        memory.append((trial - coefs, descent - next_descent))
+        moved, change = trial - coefs, descent - next_descent
+        memory.append((moved, change, inner(moved, change)))
         coefs, statistics, objective, descent = trial, at_trial, value, next_descent
     return Solution(coefs, statistics, n_iter, False)
 
@@ -149,28 +153,31 @@ def _steepest(descent: np.ndarray, coefs: np.ndarray, l1: np.ndarray) -> np.ndar
 
 def _two_loops(
     descent: np.ndarray,
-    memory: deque[tuple[np.ndarray, np.ndarray]],
+    memory: Sequence[_Step],
     precondition: Callable[[np.ndarray], np.ndarray],
     movable: np.ndarray | None,
 ) -> np.ndarray:
     """The inverse Hessian that the remembered steps imply, on the movable coefficients."""
     chosen = slice(None) if movable is None else np.flatnonzero(movable)
 
-    def first_guess(vector: np.ndarray) -> np.ndarray:
-        whole = np.zeros(len(descent))
-        whole[chosen] = vector
-        return precondition(whole)[chosen]
-
-    pairs = [(moved[chosen], change[chosen]) for moved, change in memory]
-    curved = [(s, y, curvature) for s, y in pairs if (curvature := inner(s, y)) > 0]
+    if movable is not None:
+        pairs = [(moved[chosen], change[chosen]) for moved, change, _ in memory]
+        memory = [(moved, change, inner(moved, change)) for moved, change in pairs]
+    curved = [(moved, change, curvature) for moved, change, curvature in memory if curvature > 0]
     rest, shares = descent[chosen].copy(), []
     for moved, change, curvature in reversed(curved):
         shares.append(inner(moved, rest) / curvature)
         rest -= shares[-1] * change
-    direction = first_guess(rest)
+    # A factor costs about as much to apply to two vectors as to one.
+    both = np.zeros((1 + bool(curved), len(descent)))
+    both[0, chosen] = rest
+    if curved:
+        both[1, chosen] = curved[-1][1]
+    guesses = precondition(both)
+    direction = guesses[0, chosen]
     if curved:
         _, change, curvature = curved[-1]
-        direction *= curvature / inner(change, first_guess(change))
+        direction *= curvature / inner(change, guesses[1, chosen])
     for (moved, change, curvature), share in zip(curved, reversed(shares), strict=True):
         direction += (share - inner(change, direction) / curvature) * moved
     step = np.zeros(len(descent))

@@ -98,6 +98,18 @@ def test_large_penalised_fits_meet_the_optimality_conditions(shape, n_classes, l
     assert (model.coef_ == 0).any() == bool(l1_ratio) or not Z[weights > 0, 1].any()
 
 
+def test_many_classes_of_uneven_curvature_take_few_steps():
+    rng = np.random.default_rng(0)
+    y, weights = rng.integers(16, size=1500), rng.integers(3, size=1500)
+    X = rng.normal(size=(16, 130))[y] * 0.3 + rng.normal(size=(1500, 130))
+    X *= (rng.random((16, 130)) < 0.4)[y] | (rng.random(X.shape) < 0.3)
+    model = cl.LogisticRegression(C=10).fit(X, y, weights)
+    residuals = (np.eye(16)[y] - model.predict_proba(X)) * weights[:, None]
+    np.testing.assert_allclose(residuals.T @ X, model.coef_ / 10, atol=2e-3)
+    np.testing.assert_allclose(residuals.sum(axis=0), 0, atol=2e-3)
+    assert model.n_iter_[0] < 70
+
+
 def test_multinomial_errors_on_a_saturated_table_are_those_of_log_odds():
     summary = cl.LogisticRegression().fit(DATA[["member"]], DATA.plan).summary()
     (a0, b0, c0), (a1, b1, c1) = pd.crosstab(DATA.member, DATA.plan).to_numpy()

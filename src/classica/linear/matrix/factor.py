@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 from classica._core import Context, linear
 from classica.runtime.threads import serial_blas
@@ -65,12 +65,19 @@ class Factor:
     def solve(self, right: np.ndarray) -> np.ndarray:
         """The solution for a vector, or for each row of a matrix, with zeros where aliased."""
         if self.rank == self.size > 0:
-            return lapack.dpotrs(self.lower.T, right.T)[0].T
+            return self._solve_kept(right)
         solution = np.zeros(right.shape)
         if self.rank:
-            solved, _ = lapack.dpotrs(self.lower.T, right[..., self.kept].T)
-            solution[..., self.kept] = solved.T
+            solution[..., self.kept] = self._solve_kept(right[..., self.kept])
         return solution
+
+    def _solve_kept(self, right: np.ndarray) -> np.ndarray:
+        upper = self.lower.T
+        if len(upper) < _BLOCKING_PAYS_FROM or not 0 < right.size <= 3 * len(upper):
+            return lapack.dpotrs(upper, right.T)[0].T
+        # LAPACK would repack the whole factor, which a few vectors do not repay.
+        halfway = (blas.dtrsv(upper, vector, trans=1) for vector in np.atleast_2d(right))
+        return np.reshape([blas.dtrsv(upper, vector) for vector in halfway], right.shape)
 
     def root(self) -> np.ndarray:
         """R, of rank x size, such that R'R is the inverse, with zeros where aliased."""

@@ -159,7 +159,7 @@ class LogisticSolver:
             return self._quasi_newton(start, penalty)
         # Newton's method takes over once L-BFGS has cost as much as several of its steps.
         most = size // 3 if takes_newton and not self.max_iter else self.max_iter or 10_000
-        curvature = SampledCurvature(rows, penalty, start, shared=not takes_newton)
+        curvature = SampledCurvature(rows, penalty, start, in_blocks=not takes_newton)
         solution = lbfgs(
             self.rows.measure,
             start,

@@ -40,7 +40,7 @@ class SampledCurvature:
     def __call__(self, gradient: np.ndarray) -> np.ndarray:
         if len(self._factors) == 1:
             return self._factors[0].solve(gradient.reshape(-1, self.size)).reshape(gradient.shape)
-        # Moving all classes alike changes no probability, and the penalty keeps their sum at zero.
+        # Moving all classes alike changes no probability, so steps leave that direction out.
         blocks = gradient.reshape(-1, len(self._factors), self.size)
         blocks = blocks - blocks.mean(axis=1, keepdims=True)
         steps = np.stack([f.solve(blocks[:, k]) for k, f in enumerate(self._factors)], axis=1)

@@ -159,6 +159,9 @@ class LogisticSolver:
             return self._quasi_newton(start, penalty)
         # Newton's method takes over once L-BFGS has cost as much as several of its steps.
         most = size // 3 if takes_newton and not self.max_iter else self.max_iter or 10_000
+        if self.blocks > 1:
+            # The optimum sums to zero over the classes, and no step may change that sum.
+            start = start - np.tile(start.reshape(self.blocks, -1).mean(axis=0), self.blocks)
         curvature = SampledCurvature(rows, penalty, start, in_blocks=not takes_newton)
         solution = lbfgs(
             self.rows.measure,

@@ -5,10 +5,10 @@ import inspect
 import numpy as np
 import pytest
 from scipy import sparse
-from sklearn import linear_model
+from sklearn import decomposition, linear_model
 from sklearn.datasets import load_iris, make_classification, make_regression
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.metrics import pairwise_distances
+from sklearn.metrics import make_scorer, pairwise_distances
 from sklearn.utils import all_estimators
 
 import classica as cl
@@ -105,6 +105,28 @@ def test_lasso_warm_start_reaches_the_same_optimum_sooner(width, kind):
         warm.set_params(alpha=alpha, positive=positive).fit(kind(rows), target)
         cold = cl.Lasso(alpha, positive=positive, tol=1e-12).fit(kind(rows), target)
         np.testing.assert_allclose(warm.coef_, cold.coef_, atol=1e-4)
+
+
+def test_ridge_cv_shows_a_scorer_all_targets_and_tries_alpha_0():
+    def first_only(truth, predicted):
+        return -np.mean((truth - predicted)[:, 0] ** 2)
+
+    targets = np.column_stack([X.sum(axis=1), 100 * np.cos(np.arange(len(X)))])
+    model = cl.RidgeCV([0, 1e4], cv=3, scoring=make_scorer(first_only))
+    assert model.fit(X, targets).alpha_ == 0
+    assert model.set_params(scoring=None).fit(X, targets).alpha_ == 1e4
+    assert cl.Ridge().fit(X, y).intercept_.round(2).shape == ()
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_pca_chooses_the_likeliest_dimension(seed):
+    rng = np.random.default_rng(seed)
+    rows = rng.normal(size=(60, 12)) * (1 + rng.exponential(size=12) ** 2 / 2)
+    expected = decomposition.PCA("mle").fit(rows)
+    for unit in (1, 1e-20):
+        model = cl.PCA("mle").fit(rows * unit)
+        assert model.n_components_ == expected.n_components_
+        assert model.noise_variance_ / unit**2 == pytest.approx(expected.noise_variance_)
 
 
 def test_boosting_splits_only_nodes_of_enough_rows():

@@ -9,10 +9,7 @@ _TO_TOLERANCE = "Leave it out: every solver runs until it meets tol."
 _FOR_PARAMETERS = {
     ("LogisticRegression", "LinearSV"): {"intercept_scaling": _FREE_INTERCEPT},
     ("LogisticRegressionCV",): {"refit": "Leave it out: the best penalty is always refitted."},
-    ("Ridge",): {
-        "positive": "Use ElasticNet(alpha / n_rows, l1_ratio=0, positive=True).",
-        "gcv_mode": "Leave it out: the shape of X decides, and the result is the same.",
-    },
+    ("Ridge",): {"positive": "Use ElasticNet(alpha / n_rows, l1_ratio=0, positive=True)."},
     ("DecisionTree", "RandomForest", "ExtraTrees"): {
         "monotonic_cst": "Gradient boosting has monotonic constraints."
     },
@@ -35,7 +32,6 @@ _FOR_VALUES = {
     "GradientBoostingRegressor(loss='absolute_error').",
     ("loss", "exponential"): "AdaBoostClassifier minimises the exponential loss.",
     ("multi_class", "crammer_singer"): "LogisticRegression fits all classes jointly.",
-    ("n_components", "mle"): "Give a share of the variance, such as 0.95.",
     ("use_legacy_attributes", None): "C_ is one number, and scores_ is folds x ratios x Cs.",
     ("kernel", None): "For any other, pass its matrix as X, with kernel='precomputed'.",
     ("metric", None): _PRECOMPUTED,

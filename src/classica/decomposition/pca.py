@@ -13,6 +13,7 @@ from classica.data.table import Table
 from classica.data.targets import read_weights
 from classica.decomposition import solvers
 from classica.decomposition.centred import Centred
+from classica.decomposition.dimension import likeliest_dimension
 from classica.decomposition.eigen import Pairs
 from classica.decomposition.projection import _Projection
 from classica.linear.matrix.gram import Gram
@@ -32,7 +33,8 @@ class PCA(_Projection):
 
     Parameters
     ----------
-    n_components : a count, a share of the variance such as 0.95, or None for all.
+    n_components : a count, a share of the variance such as 0.95, None for all, or "mle" for
+        the count of the highest evidence (Minka 2000).
     standardize : scale each column to variance 1 first.
     whiten : scale each score to variance 1.
     svd_solver : "auto", "covariance_eigh", "full" (an SVD), or "krylov", which scikit-learn's
@@ -54,7 +56,7 @@ class PCA(_Projection):
     array([0.999])
     """
 
-    n_components: int | float | None = None
+    n_components: int | float | str | None = None
     _: KW_ONLY
     standardize: bool = False
     whiten: bool = False
@@ -66,7 +68,7 @@ class PCA(_Projection):
     random_state: RandomState = None
 
     _rules = {
-        "n_components": rules.NONE | rules.integer(1) | rules.fraction("()"),
+        "n_components": rules.NONE | rules.integer(1) | rules.fraction("()") | rules.one_of("mle"),
         "whiten": rules.FLAG,
         "svd_solver": rules.one_of(
             "auto", "covariance_eigh", "full", "krylov", "randomized", "arpack"
@@ -192,7 +194,7 @@ class PCA(_Projection):
         return float(squares.sum())
 
     def _request(self, most: int, total: float) -> solvers.Request:
-        wanted = self.n_components
+        wanted = None if isinstance(self.n_components, str) else self.n_components
         if isinstance(wanted, Integral) and wanted > most:
             raise ValueError(
                 f"n_components={wanted} is more than the {most} that the data has, which is the "
@@ -207,6 +209,13 @@ class PCA(_Projection):
 
     def _keep(self, solver: str, pairs: Pairs, total: float, weight: float, most: int) -> Self:
         values, axes = pairs.values, np.ascontiguousarray(pairs.vectors.T)
+        if self.n_components == "mle":
+            if weight <= axes.shape[1]:
+                raise ValueError(
+                    "n_components='mle' needs more rows than columns. Give a count, or a share."
+                )
+            count = likeliest_dimension(values, weight)
+            values, axes = values[:count], axes[:count]
         sizes = np.abs(axes)
         # Of entries that tie for the largest, the first decides, so that rounding cannot.
         deciding = (sizes >= sizes.max(axis=1, keepdims=True) * (1 - 1e-5)).argmax(axis=1)

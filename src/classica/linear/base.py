@@ -144,7 +144,7 @@ class _LinearModel(Predictor):
         raw = design.unshift(coefs)
         self.coef_ = np.ascontiguousarray(raw[..., design.intercept :])
         intercept = raw[..., 0].copy() if design.intercept else np.zeros(raw.shape[:-1])
-        self.intercept_ = intercept if raw.ndim == 2 else float(intercept)
+        self.intercept_ = intercept if raw.ndim == 2 else np.float64(intercept)
 
     def _linear_predictor(self, table: Table) -> np.ndarray:
         """A value for each row, or rows x outputs if `coef_` is 2-D."""

@@ -137,7 +137,7 @@ class LogisticRegression(_Classifier):
         else:
             solution, withheld = self._regularise(solver, found)
         self._keep(solver, solution, counts, target, withheld, centred=not l1_ratio)
-        vars(self).pop("loss_history_", None)
+        self.__dict__.pop("loss_history_", None)
         if schedule is not None:
             self.loss_history_ = solution.history
 
@@ -166,8 +166,7 @@ class LogisticRegression(_Classifier):
         warm = self._warmed(solver, None)
         if warm and isinstance(found := solve(warm), Solution):
             # An aliased column stays where it starts, and must end at 0.
-            aliased = found.factor and np.delete(found.coefs, found.factor.kept)
-            if not np.any(aliased):
+            if found.factor is None or not np.delete(found.coefs, found.factor.kept).any():
                 return found
         return solve(solver)
 
@@ -192,7 +191,8 @@ class LogisticRegression(_Classifier):
         # The penalty is as strong as one row, whatever the scale of fractional weights.
         counts = Counts.over(rows)
         row_weight = counts.weight / counts.rows if counts.fractional else 1
-        solution = solver.penalised(Penalty(np.tile(squares * row_weight, solver.blocks)))
+        penalty = Penalty(np.tile(squares * row_weight, solver.blocks))
+        solution = (self._warmed(solver, penalty) or solver).penalised(penalty)
         names = self.layout_.names(self.schema_)
         involved = columns_involved(solution.coefs if direction is None else direction, squares)
         self.separated_ = [names[j] for j in involved]

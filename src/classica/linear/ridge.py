@@ -132,7 +132,8 @@ class RidgeCV(_Regressor, _CrossValidated):
 
     _rules = {
         **LINEAR_RULES,
-        "alphas": POSITIVE | penalty_grid("("),
+        "alphas": NON_NEGATIVE | penalty_grid("["),
+        "gcv_mode": NONE | one_of("auto", "svd", "eigen"),  # routes to the same scores
         "scoring": SCORING,
         "cv": FOLDS,
         "store_cv_results": FLAG,
@@ -147,6 +148,7 @@ class RidgeCV(_Regressor, _CrossValidated):
         formula: str | None = None,
         scoring: Any = None,
         cv: Any = None,
+        gcv_mode: str | None = None,
         store_cv_results: bool = False,
         alpha_per_target: bool = False,
         categorical_features: Any = None,
@@ -157,6 +159,7 @@ class RidgeCV(_Regressor, _CrossValidated):
         self.formula = formula
         self.scoring = scoring
         self.cv = cv
+        self.gcv_mode = gcv_mode
         self.store_cv_results = store_cv_results
         self.alpha_per_target = alpha_per_target
         self.categorical_features = categorical_features
@@ -172,6 +175,8 @@ class RidgeCV(_Regressor, _CrossValidated):
         table, y, target = self._learn_rows(X, y, sample_weight)
         y = read_response(y, table.n_rows, multi_output=True)
         alphas = np.atleast_1d(np.asarray(self.alphas, np.float64))
+        if self.cv is None and not alphas.all():
+            raise ValueError("Leave-one-out needs alphas above 0. Drop the 0, or set cv=5.")
         with self._solving(table) as design:
             rows = gaussian_rows(design, y, table.weights)
             solver = RidgeSolver(rows, direct=self.cv is None)
@@ -243,6 +248,8 @@ class RidgeCV(_Regressor, _CrossValidated):
         self, predicted: np.ndarray, y: np.ndarray, weights: np.ndarray | None
     ) -> np.ndarray:
         score = scorer_for(self.scoring or "neg_mean_squared_error")
+        if len(y) > 1 and not self.alpha_per_target:  # a scorer may weigh the targets its own way
+            return np.array([[score(eta, y.T, weights) for eta in np.moveaxis(predicted, 2, 0)]])
         return np.array(
             [[score(eta, y[k], weights) for eta in predicted[:, k].T] for k in range(len(y))]
         )

@@ -39,7 +39,7 @@ class _MetricModel(Model):
 
     def _learn_points(self, table: Table) -> Any:
         matrix = table.matrix()
-        p = (self.metric_params or {}).get("p", self.p)
+        p = (self.metric_params or {}).get("p", self.p or 2)
         self._space_ = Space.learn(matrix, self.metric, p, self.standardize, table.weights)
         self._space_.options(self.algorithm)  # refuses a tree that cannot be built
         return self._space_.embed(matrix, self._context())

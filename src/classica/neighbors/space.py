@@ -40,7 +40,7 @@ SEARCH_RULES = {
         f"a dict whose only key is 'p', with {_POWER.text}",
         lambda v: DICT.accepts(v) and set(v) <= {"p"} and _POWER.accepts(v.get("p", 2)),
     ),
-    "p": _POWER,
+    "p": NONE | _POWER,
 }
 
 
@@ -120,7 +120,7 @@ class Space:
 
     def _check_state(self) -> None:
         SEARCH_RULES["metric"].check("metric", self.metric)
-        SEARCH_RULES["p"].check("p", self.p)
+        _POWER.check("p", self.p)
         real(0, ends="()").check("unit", self.unit)
 
 

@@ -203,7 +203,7 @@ class _Responses(RegressorMixin, _AveragedTrees):
 
     _rules = {
         **_AveragedTrees._rules,
-        "criterion": one_of("squared_error", "friedman_mse", "poisson"),
+        "criterion": one_of("squared_error", "poisson", "friedman_mse"),
     }
 
     def predict(self, X: Any) -> np.ndarray:

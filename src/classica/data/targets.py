@@ -7,6 +7,8 @@ import numpy as np
 from scipy import sparse
 from sklearn.exceptions import DataConversionWarning
 
+from classica._core import Context
+from classica._core.data import any_nonfinite
 from classica.data.columns import Codes, Column, from_array, is_missing
 from classica.data.series import from_series, is_series
 from classica.data.suspects import examples_of_text, refuse_false_classes
@@ -149,7 +151,7 @@ def _finite_floats(array: np.ndarray, name: str) -> np.ndarray:
             )
         array = column.values.reshape(array.shape)
     floats = np.ascontiguousarray(array, dtype=np.float64)
-    if not np.isfinite(floats).all():
+    if any_nonfinite(Context(1), floats, False):
         if n_missing := np.isnan(floats).sum():
             raise _missing_error(name, n_missing)
         raise ValueError(

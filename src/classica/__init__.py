@@ -45,15 +45,11 @@ _EXPORTS = {
     "tree.decision": ["DecisionTreeClassifier", "DecisionTreeRegressor"],
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
-_MODULES = ["capi", "explain", "plot"]
+_MODULES = ["capi", "distributed", "explain", "plot"]
 __all__ = sorted(_HOMES)
 
 if TYPE_CHECKING:
     from classica import capi as capi
-_MODULES = ["distributed", "explain", "plot"]
-__all__ = sorted(_HOMES)
-
-if TYPE_CHECKING:
     from classica import distributed as distributed
     from classica import explain as explain
     from classica import plot as plot

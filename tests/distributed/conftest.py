@@ -27,7 +27,7 @@ def shared_client():
 @pytest.fixture
 def client(shared_client):
     shared_client.wait_for_workers(2, timeout=120)
-    with dask.config.set(scheduler=shared_client):
+    with shared_client.as_current():
         yield shared_client
 
 

@@ -161,6 +161,15 @@ def test_batches_and_single_rows_agree_to_the_bit(n_classes, max_leaf_nodes):
     assert np.allclose(np.exp(model.predict_log_proba(X)), model.predict_proba(X))
 
 
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_single_rows_keep_their_bits_once_the_trees_are_compiled(n_classes):
+    X, y = noisy(1500)
+    X = X.mask(X.abs() > 1.9).to_numpy()
+    model = Classifier(140, min_samples_leaf=5).fit(X, np.digitize(y, [1, 3][: n_classes - 1]))
+    walked, _, compiled = ([model._row_sums(row) for row in X[:700]] for _ in range(3))
+    assert walked == compiled == model._sums(X[:700]).tolist()
+
+
 @pytest.mark.parametrize(
     ("options", "y", "message"),
     [

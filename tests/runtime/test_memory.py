@@ -26,5 +26,7 @@ for model in models:
 
 @pytest.mark.skipif(sys.platform != "linux", reason="limits the address space as Linux does")
 def test_running_out_of_memory_raises_and_keeps_the_earlier_fit():
-    done = subprocess.run([sys.executable, "-c", SCRIPT], capture_output=True, text=True, timeout=300)
+    done = subprocess.run(
+        [sys.executable, "-c", SCRIPT], capture_output=True, text=True, timeout=300
+    )
     assert done.stdout.split() == ["7"] * 4, done.stderr

@@ -58,6 +58,7 @@ class ByteTrees::Compiler {
       model_.trees_.push_back({first_test, n_tests, first_step, model_.steps_.size() - first_step,
                                first_value, model_.trees_.size() % model_.n_outputs_});
     }
+    add_lanes();
     // A later set may have split a group, so the bits come last.
     for (size_t k = 0; k < level_tests_.size(); ++k) {
       const auto& [node, sets, grouping] = level_tests_[k];
@@ -182,6 +183,29 @@ class ByteTrees::Compiler {
     }
   }
 
+  void add_lanes() {
+    constexpr size_t kWidth = ByteProgram::kLaneTrees;
+    const auto& trees = model_.trees_;
+    const bool fits =
+        model_.groupings_.empty() && model_.n_planes_ <= ByteProgram::kTableSize &&
+        std::ranges::all_of(trees, [](const auto& tree) { return tree.n_tests < 128; });
+    if (!fits || trees.size() < kWidth / 2 || simd::level() != simd::Level::kAvx512) return;
+    ByteProgram::Lanes idle{};
+    std::ranges::fill(idle.threshold, 127);
+    model_.lanes_.resize(ceil_div(trees.size(), kWidth));
+    for (size_t t = 0; t < trees.size(); ++t) {
+      auto& lanes = model_.lanes_[t / kWidth];
+      lanes.resize(std::max(lanes.size(), trees[t].n_tests), idle);
+      for (size_t k = 0; k < trees[t].n_tests; ++k) {
+        const Test& test = model_.tests_[trees[t].first_test + k];
+        lanes[k].plane[t % kWidth] = static_cast<uint8_t>(test.plane);
+        lanes[k].threshold[t % kWidth] = test.threshold;
+        lanes[k].node[t % kWidth] = test.node;
+        lanes[k].right[t % kWidth] = test.right;
+      }
+    }
+  }
+
   ByteTrees& model_;
   std::span<const int32_t> n_levels_;
   std::map<uint32_t, Numeric> numeric_;
@@ -225,6 +249,32 @@ void ByteTrees::fill_planes(const Features& features, const SparseColumns* spars
       bytes[i] = group / 8;
       bits[i] = 1 << group % 8;
     }
+  }
+}
+
+void ByteTrees::add_prediction(const double* row, double* out) const {
+  ByteProgram::Table bytes{};
+  for (const Ruler& ruler : rulers_) {
+    const double value = row[ruler.feature];
+    const uint8_t high = (std::isnan(value) ? 255 : ruler.thresholds.count_below(value)) + 128;
+    bytes.entries[ruler.plane] = high + 1;
+    bytes.entries[ruler.plane + 1] = high;
+  }
+  const auto find_leaves = simd::kernels<ByteTreeKernels>().find_row_leaves;
+  uint8_t leaves[ByteProgram::kLaneTrees];
+  std::span rest(trees_);
+  for (const auto& lanes : lanes_) {
+    find_leaves(lanes.data(), lanes.size(), bytes, leaves);
+    const size_t n = std::min(rest.size(), ByteProgram::kLaneTrees);
+    const auto value = [&](size_t k) { return values_[rest[k].first_value + leaves[k]]; };
+    if (n_outputs_ == 1) {
+      double sum = *out;
+      for (size_t k = 0; k < n; ++k) sum += value(k);
+      *out = sum;
+    } else {
+      for (size_t k = 0; k < n; ++k) out[rest[k].output] += value(k);
+    }
+    rest = rest.subspan(n);
   }
 }
 

@@ -13,7 +13,7 @@ namespace classica::tree {
 // Trees as tests on planes, each of which has a byte for each row of a block. Leaves are numbered
 // from the left, and a row holds the number of the first leaf of the node that it has reached.
 struct ByteProgram {
-  static constexpr size_t kBlockRows = 512, kMostLeaves = 256, kTableSize = 64;
+  static constexpr size_t kBlockRows = 512, kMostLeaves = 256, kTableSize = 64, kLaneTrees = 128;
 
   // One node. A row goes right if its byte is above the threshold, both taken as signed.
   struct Test {
@@ -32,6 +32,10 @@ struct ByteProgram {
   };
   struct alignas(64) Table {
     uint8_t entries[kTableSize];
+  };
+  // For one row, AVX-512 puts trees in the lanes: this is one Test of each of kLaneTrees trees.
+  struct alignas(64) Lanes {
+    uint8_t plane[kLaneTrees], threshold[kLaneTrees], node[kLaneTrees], right[kLaneTrees];
   };
   struct Tree {
     size_t first_test, n_tests, first_step, n_steps, first_value, output;
@@ -56,6 +60,10 @@ class ByteTrees {
 
   // As Ensemble::add_predictions, to the same bits.
   void add_predictions(const Context& context, const Features& features, double* out) const;
+
+  // Whether `add_prediction` can be called.
+  bool takes_one_row() const { return !lanes_.empty(); }
+  void add_prediction(const double* row, double* out) const;
 
  private:
   // Up to 254 thresholds of one feature. Its first plane has missing values low, its second high.
@@ -83,12 +91,16 @@ class ByteTrees {
   std::vector<ByteProgram::Table> tables_;
   std::vector<double> values_;
   std::vector<ByteProgram::Tree> trees_;
+  std::vector<std::vector<ByteProgram::Lanes>> lanes_;  // for each kLaneTrees trees
 };
 
 struct ByteTreeKernels {
   // For a block of rows, adds the trees' values to `sums`, which is outputs by rows.
   void (*add_trees)(const ByteProgram& program, const ByteProgram::Tree* trees, size_t n_trees,
                     const uint8_t* planes, size_t n_rows, double* sums);
+  // Writes one row's leaf in each of kLaneTrees trees. The row is a table of its planes' bytes.
+  void (*find_row_leaves)(const ByteProgram::Lanes* tests, size_t n_tests,
+                          const ByteProgram::Table& row, uint8_t* leaves);
 };
 
 }  // namespace classica::tree

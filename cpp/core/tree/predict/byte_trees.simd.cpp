@@ -143,7 +143,31 @@ void add_trees(const ByteProgram& program, const ByteProgram::Tree* trees, size_
   }
 }
 
+#if CLASSICA_AVX512
+void find_row_leaves(const ByteProgram::Lanes* tests, size_t n_tests, const ByteProgram::Table& row,
+                     uint8_t* leaves) {
+  const __m512i bytes = _mm512_load_si512(&row);
+  const auto load = [](const uint8_t* lanes, size_t k) {
+    return _mm512_load_si512(lanes + 64 * k);
+  };
+  __m512i at[ByteProgram::kLaneTrees / 64] = {};
+  for (const ByteProgram::Lanes* test = tests; test < tests + n_tests; ++test) {
+    for (size_t k = 0; k < ByteProgram::kLaneTrees / 64; ++k) {
+      const __m512i x = _mm512_permutexvar_epi8(load(test->plane, k), bytes);
+      const __mmask64 above = _mm512_cmpgt_epi8_mask(x, load(test->threshold, k));
+      const __mmask64 moves = _mm512_mask_cmpeq_epi8_mask(above, at[k], load(test->node, k));
+      at[k] = _mm512_mask_mov_epi8(at[k], moves, load(test->right, k));
+    }
+  }
+  for (size_t k = 0; k < ByteProgram::kLaneTrees / 64; ++k)
+    _mm512_storeu_si512(leaves + 64 * k, at[k]);
+}
+#else
+constexpr auto find_row_leaves = nullptr;
+#endif
+
 }  // namespace
 }  // namespace classica::tree
 
-CLASSICA_KERNELS(classica::tree::ByteTreeKernels, .add_trees = classica::tree::add_trees)
+CLASSICA_KERNELS(classica::tree::ByteTreeKernels, .add_trees = classica::tree::add_trees,
+                 .find_row_leaves = classica::tree::find_row_leaves)

@@ -19,7 +19,7 @@ struct Ensemble::Compiled {
 
   std::atomic<size_t> n_rows{0};
   std::atomic<bool> is_claimed{false}, is_ready{false};
-  std::optional<ByteTrees> trees;
+  std::unique_ptr<ByteTrees> trees;
 };
 
 Ensemble::Ensemble(const Context& context, std::vector<TreeView> trees,
@@ -50,6 +50,18 @@ Ensemble::Ensemble(const Context& context, std::vector<TreeView> trees,
   for (size_t t = 0; t < trees_.size(); ++t)
     first_output_.push_back(static_cast<uint32_t>(t * width % n_outputs));
   if (width == 1 && ByteTrees::suits(trees_, n_levels_)) compiled_ = std::make_shared<Compiled>();
+}
+
+const ByteTrees* Ensemble::bytes_for(size_t n_new_rows) const {
+  if (!compiled_) return nullptr;
+  auto& [n_rows, is_claimed, is_ready, bytes] = *compiled_;
+  if (!is_ready) {
+    n_rows += n_new_rows;
+    if (n_rows < Compiled::kRowsToRepay || is_claimed.exchange(true)) return nullptr;
+    bytes = std::make_unique<ByteTrees>(trees_, n_levels_, n_outputs_);
+    is_ready = true;
+  }
+  return bytes.get();
 }
 
 // Calls visit(tree, leaf) for each tree in order.
@@ -107,14 +119,9 @@ void Ensemble::add_predictions(const Context& context, const Features& features,
   // Each feature in use costs the bytes as much as a tree costs the walker, or more if it is
   // sparse.
   const size_t cost = used_features_.size() / (features.is_sparse() ? 2 : 16);
-  if (compiled_ && features.n_rows >= Compiled::kLeastRows && cost < trees_.size()) {
-    auto& [n_rows, is_claimed, is_ready, bytes] = *compiled_;
-    if (!is_ready) n_rows += features.n_rows;
-    if (!is_ready && n_rows >= Compiled::kRowsToRepay && !is_claimed.exchange(true)) {
-      bytes.emplace(trees_, n_levels_, n_outputs_);
-      is_ready = true;
-    }
-    if (is_ready && bytes) return bytes->add_predictions(context, features, out);
+  if (features.n_rows >= Compiled::kLeastRows && cost < trees_.size()) {
+    const ByteTrees* bytes = bytes_for(features.n_rows);
+    if (bytes) return bytes->add_predictions(context, features, out);
   }
   visit_leaves(context, features, [&](size_t row, size_t t, const Node& leaf) {
     add_leaf(trees_[t], leaf, width_, out + row * n_outputs_ + first_output_[t]);
@@ -122,6 +129,8 @@ void Ensemble::add_predictions(const Context& context, const Features& features,
 }
 
 void Ensemble::add_prediction(double* cells, double* out) const {
+  const ByteTrees* bytes = has_categories_ ? nullptr : bytes_for(1);
+  if (bytes && bytes->takes_one_row()) return bytes->add_prediction(cells + 1, out);
   cells[0] = -HUGE_VAL;
   bool has_missing = false;
   for (const uint32_t j : used_features_) {

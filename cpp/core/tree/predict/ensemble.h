@@ -10,6 +10,8 @@
 
 namespace classica::tree {
 
+class ByteTrees;
+
 // Checked trees, ready to predict from any number of threads. It does not own their arrays.
 //
 // A leaf holds `width` numbers. If a prediction has more than that, the trees take its parts in
@@ -37,6 +39,9 @@ class Ensemble {
 
  private:
   struct Compiled;
+
+  // Null until the trees have predicted enough rows, these included, to repay compiling them.
+  const ByteTrees* bytes_for(size_t n_new_rows) const;
 
   template <class Visit>
   void visit_leaves(const Context& context, const Features& features, const Visit& visit) const;

@@ -244,3 +244,15 @@ def test_cross_validation_equals_a_grid_search(target, scoring):
     assert_six_digits(model.scores_.mean(axis=0).T, search.cv_results_["mean_test_score"])
     best = cl.LogisticRegression(C=model.C_, l1_ratio=model.l1_ratio_).fit(X, DATA[target])
     assert_six_digits(model.coef_, best.coef_)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_weak_penalty_converges_on_separated_classes_with_rare_levels(seed):
+    rng = np.random.default_rng(seed)
+    size = np.sort(rng.uniform(1000, 4000, 50))
+    Z = np.column_stack(
+        [size, rng.normal(5000, 500, (50, 4)), np.eye(25)[rng.permutation(50) % 25]]
+    )
+    y = np.arange(50) // 10
+    model = cl.LogisticRegression(C=1e4).fit(Z, y)
+    assert_optimal(model, Z, y, np.ones(50), 1e-3)

@@ -82,7 +82,9 @@ def irls(
         if decrement <= tol * abs(objective) + _ROUNDING**2 * size:
             return Solution(coefs + step, statistics, n_iter, True, factor)
         at = Iterate(coefs, objective, step, decrement)
-        accepted = _search(measure, penalty, at, size, information.diagonal())
+        # The penalty's curvature cannot collapse, so it counts towards what a column must keep.
+        least = information.diagonal() - (1 - _COLLAPSE) * hessian.diagonal()
+        accepted = _search(measure, penalty, at, size, np.where(least > 0, least, -np.inf))
         if accepted is None:
             break
         coefs, statistics, objective = accepted
@@ -90,9 +92,12 @@ def irls(
 
 
 def _search(
-    measure: Measure, penalty: Penalty, at: Iterate, size: float, diagonal: np.ndarray
+    measure: Measure, penalty: Penalty, at: Iterate, size: float, least: np.ndarray
 ) -> tuple[np.ndarray, Statistics, float] | None:
-    """The first of the step, half of it, and so on, that passes Armijo's test."""
+    """The first of the step, half of it, and so on, that passes Armijo's test.
+
+    It must also leave each column its `least` information.
+    """
     noise = _ROUNDING * (abs(at.objective) + np.sqrt(abs(at.objective) * size))
     # No step can gain more than the whole objective, whatever a flat likelihood promises.
     plausible = min(1, 8 * abs(at.objective) / at.decrement) if at.decrement > 0 else 1
@@ -110,7 +115,7 @@ def _search(
         if has_levelled or objective <= at.objective - 1e-4 * length * at.decrement + noise:
             statistics = statistics if halvings == 0 else measure(coefs, True)
             assert statistics.information is not None
-            has_collapsed = (statistics.information.diagonal() < _COLLAPSE * diagonal).any()
+            has_collapsed = (statistics.information.diagonal() < least).any()
             if np.isfinite(statistics.score).all() and not has_collapsed:
                 return coefs, statistics, objective
     return None

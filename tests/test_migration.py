@@ -183,3 +183,13 @@ def test_sparse_distances_that_cannot_answer_are_refused():
             cl.DBSCAN(metric="precomputed").fit(blurred(distances))
     with pytest.raises(ValueError, match="fewer"):
         model.kneighbors(sparse.csr_array(np.triu(distances)))
+
+
+def test_sparse_graphs_that_would_give_wrong_clusters_are_refused():
+    few = cl.NearestNeighbors(n_neighbors=2).fit(X).kneighbors_graph(mode="distance")
+    with pytest.raises(ValueError, match="300 row.* too few distances"):
+        cl.HDBSCAN(metric="precomputed").fit(few)
+    for model in (cl.HDBSCAN(metric="precomputed"), cl.DBSCAN(metric="precomputed")):
+        for half in (sparse.triu, sparse.tril):
+            with pytest.raises(ValueError, match="one triangle"):
+                model.fit(half(pairwise_distances(X)))

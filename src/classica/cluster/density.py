@@ -22,8 +22,8 @@ class _DensityModel(ClusterMixin, _MetricModel):
 
     def _learn_points(self, table: Table) -> Any:
         points = super()._learn_points(table)
-        if self._space_.is_precomputed and not sparse.issparse(points):
-            _require_distances(points)
+        if self._space_.is_precomputed:
+            (_require_both_halves if sparse.issparse(points) else _require_distances)(points)
         return points
 
 
@@ -101,6 +101,17 @@ class DBSCAN(_DensityModel):
         if not self._space_.is_precomputed:
             self.components_ = table.take(self.core_sample_indices_).matrix()
         return self
+
+
+def _require_both_halves(graph: Any) -> None:
+    """A row's neighbours are its stored values, so a triangle would hide half of them."""
+    rows = np.flatnonzero(np.diff(graph.indptr))
+    first, last = graph.indices[graph.indptr[rows]], graph.indices[graph.indptr[rows + 1] - 1]
+    if (first < rows).any() != (last > rows).any():
+        raise ValueError(
+            "With metric='precomputed', X must be symmetric, but only one triangle of it is "
+            "stored. Pass X + X.T."
+        )
 
 
 def _require_distances(matrix: np.ndarray) -> None:

@@ -137,6 +137,11 @@ class HDBSCAN(_Profiled, _DensityModel, Predictor):
             self.minimum_spanning_tree_, self.core_distances_ = spanning_tree(
                 context, points, are_distances, self._weights_, options, self._min_samples_
             )
+        if are_distances and (n_short := np.isinf(self.core_distances_).sum()):
+            raise ValueError(
+                f"{n_short} row(s) of X store too few distances for min_samples="
+                f"{self._min_samples_}. Store more neighbours of each row, or lower min_samples."
+            )
         if not are_distances and np.isinf(self.minimum_spanning_tree_[-1:]).any():
             raise ValueError(
                 "A distance is too large for float64. Rescale the columns, or lower p."

@@ -164,10 +164,12 @@ class LogisticRegression(_Classifier):
         """As `LogisticSolver.unpenalised`, or its `firth`."""
         solve = LogisticSolver.firth if self.firth else LogisticSolver.unpenalised
         warm = self._warmed(solver, None)
-        if warm and isinstance(found := solve(warm), Solution):
-            # An aliased column stays where it starts, and must end at 0.
-            if found.factor is None or not np.delete(found.coefs, found.factor.kept).any():
-                return found
+        found = solve(warm) if warm else None
+        # An aliased column stays where it starts, and must end at 0.
+        if isinstance(found, Solution) and (
+            found.factor is None or not found.coefs[found.factor.aliased].any()
+        ):
+            return found
         return solve(solver)
 
     def _check_firth(self, solver: LogisticSolver, C: float) -> None:

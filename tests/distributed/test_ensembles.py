@@ -28,6 +28,7 @@ def loss_ratio(model, friedman):
     ("model", "target"),
     [
         (cl.RandomForestClassifier(5, class_weight="balanced", random_state=0), "busy"),
+        (cl.RandomForestClassifier(5, class_weight="balanced_subsample", random_state=0), "tier"),
         (cl.ExtraTreesRegressor(5, random_state=0), "sales"),
     ],
     ids=str,

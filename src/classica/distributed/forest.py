@@ -28,7 +28,7 @@ def fit_forest(model: Any, X: Any, y: Any, weights: Any) -> None:
     data, changes = read_dataset(model, X, batches_of(X, y, weights, {})), {}
     if data.survey.classes is not None:
         model.classes_, table = data.classes_as_rows()
-        if model.class_weight is not None:
+        if model.class_weight is not None and not model._balances_samples:
             codes = np.arange(table.n_rows)
             factors = class_factors(model.class_weight, model.classes_, codes, table.weights)
             changes["class_weight"] = dict(enumerate(factors))
@@ -81,8 +81,6 @@ def _grow(sample: Held, snapshot: Snapshot, numbers: np.ndarray, threads: int) -
     if classes is not None:  # the sample may lack some
         training = replace(training, targets=sample.value.y, width=len(classes))
     draws = model._draws_per_tree(training)
-    return model._grow(
-        Context(threads),
-        training,
-        ForestOptions(len(numbers), int(numbers[0]), draws, model._seed_),
-    )
+    options = ForestOptions(len(numbers), int(numbers[0]), draws, model._seed_)
+    options.balance_samples = model._balances_samples
+    return model._grow(Context(threads), training, options)

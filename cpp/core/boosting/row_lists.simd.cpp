@@ -18,7 +18,6 @@ inline void gather(const uint8_t* __restrict bins, const uint16_t* __restrict pl
   }
 }
 
-
 // A bit for each of 32 bins: whether it is in the set.
 inline uint32_t members(const uint8_t* bins, const BinSet& set) {
   const auto half = [&](size_t k) {

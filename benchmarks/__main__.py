@@ -109,7 +109,7 @@ def write_summary() -> None:
     page = PAGES.with_suffix(".md")
     page.write_text(report.with_summary(page.read_text("utf-8"), stored), "utf-8")
     races = [race for family in stored.values() for race in family]
-    chart.draw(report.groups(races), PAGES / "speed.svg")
+    chart.draw(report.headlines(races), PAGES / "speed.svg")
     print(report.summary_table(races))
 
 

@@ -8,6 +8,17 @@ from benchmarks.race import Race
 from benchmarks.spec import OURS, Family, library_of
 
 
+# The groups in the chart and in the overall mean: each family's main work, against its specialists.
+HEADLINES = (
+    *("Tree fit", "Forest fit", "Forest predict"),
+    *("Boosting fit", "Boosting predict", "Boosting, one row", "TreeSHAP, 100,000 rows"),
+    *("Least squares", "Lasso path, wide", "Logistic", "GLM", "GAM"),
+    *("SVC fit, two classes", "SVC predict", "LinearSVC, dense", "SGD, dense"),
+    *("10 neighbours", "k-means", "HDBSCAN"),
+    *("PCA, narrow", "PCA, hundreds of columns", "RBM, batches of 64"),
+)
+
+
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     lines = [header, *rows]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
@@ -97,6 +108,11 @@ def groups(races: Iterable[Race]) -> list[Group]:
     ]
 
 
+def headlines(races: Iterable[Race]) -> list[Group]:
+    by_name = {group.name: group for group in groups(races)}
+    return [by_name[name] for name in HEADLINES if name in by_name]
+
+
 def summary_table(races: Iterable[Race]) -> str:
     header = ["Work", "Inputs", "Geometric mean", "Lowest", "Target", "Fastest peers"]
     rows = [
@@ -157,10 +173,13 @@ def with_summary(page: str, families: Mapping[str, Sequence[Race]]) -> str:
     mark = "<!-- summary -->"
     before, _, after = page.split(mark)
     races = [race for family in families.values() for race in family]
+    means = [group.mean for group in headlines(races) if group.mean]
+    overall = geometric_mean(means) if means else None
     links = ", ".join(f"[{name}](benchmarks/{name}.md)" for name in families)
     parts = [
         "![Ratio to the fastest peer, for each kind of work](benchmarks/speed.svg)",
-        summary_table(races),
+        f"The geometric mean of these bars is {_figure(overall, '{:.1f}x')}. All the races:",
+        summary_table(race for race in races if race.fastest_peer or race.failing),
         f"{machines(races)} Every time, loss and memory figure: {links}.",
     ]
     return "\n\n".join([before + mark, *parts, mark + after])

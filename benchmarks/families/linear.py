@@ -253,8 +253,8 @@ FAMILY = Family(
     notes=(
         "Quality is the training objective. Logistic regression has `C=1`. A path has 100 "
         "penalties on standardised columns, down to 0.01 of the largest on wide data and 0.001 on "
-        "tall data. `fashion` is float32, which the peers multiply in and classica sums in float64. "
-        "`words` is generated: a sparse matrix of 50,000 documents by 100,000 words."
+        "tall data. `fashion` is float32, which the peers multiply in and classica sums in "
+        "float64. `words` is generated: a sparse matrix of 50,000 documents by 100,000 words."
     ),
     workloads=[
         least_squares("one-hot", datasets.one_hot),

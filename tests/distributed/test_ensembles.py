@@ -77,9 +77,16 @@ def test_boosting_on_few_values_has_the_losses_of_one_machine(
     assert vars(shared).keys() == vars(whole).keys()
 
 
-@pytest.mark.parametrize(
-    "settings", [{"subsample": 0.5}, {"loss": "huber"}, {"n_iter_no_change": 3}], ids=str
-)
+def test_boosting_subsamples_the_rows_of_every_worker(client, friedman):
+    X, y, *_ = friedman
+    model = cl.GradientBoostingRegressor(10, subsample=0.5, random_state=0)
+    cl.distributed.fit(model, da.from_array(X, (1000, 6)), y)
+    sizes = [tree.weighted_n_node_samples[0] for tree in model.trees_]
+    assert np.mean(sizes) == pytest.approx(len(y) / 2, rel=0.03)
+    assert model.train_score_[-1] == pytest.approx(np.mean((model.predict(X) - y) ** 2))
+
+
+@pytest.mark.parametrize("settings", [{}, {"loss": "huber"}, {"n_iter_no_change": 3}], ids=str)
 def test_boosting_comes_close_to_one_machine(client, friedman, settings):
     model = cl.GradientBoostingRegressor(
         30, max_depth=3, learning_rate=0.2, random_state=0, **settings

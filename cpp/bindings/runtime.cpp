@@ -13,8 +13,8 @@ namespace classica::bindings {
 namespace {
 
 // Its poll lets Python's signal handlers run, so that Ctrl-C raises through the core.
-std::unique_ptr<Context> make_context(int n_jobs, const py::object& on_progress) {
-  return std::make_unique<Context>(n_jobs, [on_progress](int64_t done) {
+std::unique_ptr<Context> make_context(int n_jobs, py::object on_progress) {
+  return std::make_unique<Context>(n_jobs, [on_progress = std::move(on_progress)](int64_t done) {
     const py::gil_scoped_acquire held;
     if (PyErr_CheckSignals() != 0) throw py::error_already_set();
     if (!on_progress.is_none()) on_progress(done);

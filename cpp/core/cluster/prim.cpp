@@ -1,6 +1,6 @@
 #include "core/cluster/prim.h"
 
-#include <optional>
+#include <memory>
 
 #include "core/distance/grid.h"
 #include "core/distance/pairwise.h"
@@ -74,7 +74,8 @@ class Prim {
   // The grid is of use if it tells apart the distances that matter to nearly all the points.
   void choose_grid() {
     if (p_ != 2 || points_.columns > Grid::kMostColumns) return;
-    const Grid& grid = grid_.emplace(points_);
+    grid_ = std::make_unique<Grid>(points_);
+    const Grid& grid = *grid_;
     const double finest = 16 * grid.slack() / grid.scale();
     const auto is_too_dense = [&](int32_t point) {
       return density_.reach[point] < finest * finest;
@@ -95,7 +96,7 @@ class Prim {
     nearest_.resize(ceil_div(kept, kBlock));
     if (kept == 0) return;
     if (grid_) {
-      placed_.emplace(context_, *grid_, points_, open_);
+      placed_ = std::make_unique<GridPanels>(context_, *grid_, points_, open_);
       terms_ = placed_->half_norms;
     } else {
       panels_ = pack_rows(context_, points_, open_);
@@ -202,8 +203,8 @@ class Prim {
   std::vector<int32_t> open_;
   std::vector<Edge> shortest_;
   std::vector<size_t> nearest_;  // the best place of each block
-  std::optional<Grid> grid_;
-  std::optional<GridPanels> placed_;
+  std::unique_ptr<Grid> grid_;
+  std::unique_ptr<GridPanels> placed_;
   Buffer<int32_t> terms_;
   Panels<double> panels_;
 

@@ -1,6 +1,7 @@
 #include "core/cluster/spanning_tree.h"
 
 #include <cfloat>
+#include <optional>
 
 #include "core/cluster/boruvka.h"
 #include "core/cluster/distinct.h"

@@ -88,6 +88,7 @@ void GramDescent::admit(const Context& context, const std::vector<size_t>& colum
       std::vector<double> combination;
       for (const size_t member : factor_.members()) combination.push_back(rows_[j][member]);
       factor_.solve(combination.data());
+      line.reserve(combination.size() + 1);
       for (const double share : combination)
         line.emplace_back(factor_.members()[line.size()], -share);
       line.emplace_back(j, 1);

@@ -68,8 +68,8 @@ class Candidates {
 BruteForce::BruteForce(const Context& context, PointsView points, double p)
     : points_(points), p_(p) {
   if (p != 2 || points.columns > Grid::kMostColumns) return;
-  grid_.emplace(points);
-  placed_.emplace(context, *grid_, points);
+  grid_ = std::make_unique<Grid>(points);
+  placed_ = std::make_unique<GridPanels>(context, *grid_, points);
 }
 
 void BruteForce::search(const Context& context, PointsView queries, const Request& request,

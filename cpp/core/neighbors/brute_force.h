@@ -1,6 +1,6 @@
 #pragma once
 
-#include <optional>
+#include <memory>
 
 #include "core/distance/grid.h"
 #include "core/neighbors/search.h"
@@ -30,8 +30,8 @@ class BruteForce {
 
   PointsView points_;
   double p_;
-  std::optional<Grid> grid_;
-  std::optional<GridPanels> placed_;
+  std::unique_ptr<Grid> grid_;
+  std::unique_ptr<GridPanels> placed_;
 };
 
 }  // namespace classica::neighbors

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "core/neighbors/brute_force.h"
 #include "core/neighbors/kd_tree.h"
 

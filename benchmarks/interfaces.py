@@ -46,7 +46,7 @@ LAYOUTS: dict[str, Callable[[np.ndarray], Any]] = {
 
 def best_time(call: Callable[[], Any]) -> float:
     times: list[float] = []
-    while sum(times) < 0.02:
+    while sum(times) < (0.3 if len(times) < 2 else 0.02):
         start = time.perf_counter()
         call()
         times.append(time.perf_counter() - start)
@@ -87,6 +87,9 @@ def sweep(n_rows: int, options: argparse.Namespace) -> Iterator[list[str]]:
         others = {kind: times_of(model, to(X), y) for kind, to in LAYOUTS.items()}
         peer = peers.get(name.replace("Gradient", "HistGradient"))
         theirs = times_of(peer(**given), X, y) if peer else {}
+        if peer and "n_jobs" in given:  # its threads take milliseconds to start
+            serial = times_of(peer(**given | {"n_jobs": 1}), X, y)
+            theirs = {call: min(seconds, serial[call]) for call, seconds in theirs.items()}
         row = [name if most == n_rows else f"{name}, {most:,} rows"]
         for call in ("fit", "apply", "one row"):
             if call not in ours:
@@ -120,11 +123,12 @@ def main() -> None:
     ]
     parts = [
         "# Benchmarks: every estimator and input",
-        "Written by `python -m benchmarks.interfaces --write`. Times are for a C-ordered float64 "
-        "array of `gss_wages`, the best within 20 ms. In brackets is scikit-learn's time over "
-        "ours, each with its own defaults and at unchecked quality; for boosting that is its "
-        f"histogram version. Beside each is our slowest input of these: {', '.join(LAYOUTS)}. "
-        "Apply is `predict_proba`, `predict`, `transform` or `kneighbors` on all rows.",
+        "Written by `python -m benchmarks.interfaces --write`. Times are the best of a few runs on "
+        "a C-ordered float64 array of `gss_wages`. Parameters are each library's defaults, but for "
+        "the script's `SETTINGS`, and quality is not compared. In brackets is scikit-learn's time "
+        "over ours, with the better of one thread and all; for boosting, its histogram version's. "
+        f"Beside each time is our slowest input of these: {', '.join(LAYOUTS)}. Apply is "
+        "`predict_proba`, `predict`, `transform` or `kneighbors` on all rows.",
         "Measured on {cpu} ({simd}), cores: {cores}.".format(**results.describe_machine()),
     ]
     for n_rows in options.rows:

@@ -155,7 +155,7 @@ def test_normal_equations_ignore_the_thread_count():
     np.testing.assert_array_equal(at_zero[0].score, at_zero[1].score)
 
 
-@pytest.mark.parametrize(("filled", "is_dense"), [(0.5, True), (0.05, False)])
+@pytest.mark.parametrize(("filled", "is_dense"), [(0.7, True), (0.5, False)])
 def test_only_well_filled_sparse_rows_are_densified(filled, is_dense):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(3000, 10)) * (rng.random((3000, 10)) < filled)

@@ -143,6 +143,12 @@ def test_auto_follows_the_data_and_not_its_width():
     assert cl.NearestNeighbors().fit(rng.normal(size=(20_000, 20))).algorithm_ == "brute"
 
 
+@pytest.mark.parametrize(("filled", "algorithm"), [(0.9, "kd_tree"), (0.3, "brute")])
+def test_sparse_rows_with_few_zeros_get_the_tree(filled, algorithm):
+    X = sparse.random_array((20_000, 3), density=filled, random_state=0)
+    assert cl.NearestNeighbors().fit(X).algorithm_ == algorithm
+
+
 def test_wide_sparse_rows_stay_sparse():
     X = sparse.csr_array(([1.0, 2, 4], [5, 2**31 - 9, 5], [0, 1, 2, 3]), shape=(3, 2**31 - 2))
     finder = cl._core.neighbors.Finder(

@@ -108,6 +108,13 @@ class Table:
         return f"{n_bad} of {self.n_rows} rows, in column {listing([names[j] for j in columns])}"
 
 
+def is_smaller_dense(matrix: Any) -> bool:
+    """Whether a tall CSR matrix has so few zeros that an array is no larger, as well as faster."""
+    n_rows, n_columns = matrix.shape
+    stored = matrix.data.nbytes + matrix.indices.nbytes + matrix.indptr.nbytes
+    return n_rows >= 2000 and n_rows * n_columns * matrix.dtype.itemsize <= stored
+
+
 def _any_nonfinite(context: Context, block: np.ndarray, allow_nan: bool) -> bool:
     if block.flags.forc:
         return any_nonfinite(context, block, allow_nan)

@@ -10,6 +10,7 @@ from scipy import sparse
 from classica._core import Context
 from classica._core.neighbors import IndexOptions, pairwise_distances
 from classica.data.scaling import Scaler
+from classica.data.table import is_smaller_dense
 from classica.rules import DICT, NONE, Rule, integer, one_of, real
 from classica.state import saveable
 
@@ -68,6 +69,8 @@ class Space:
         cls, matrix: Any, metric: str, p: float, standardize: bool, weights: np.ndarray | None
     ) -> "Space":
         is_sparse = sparse.issparse(matrix) and metric != "haversine"
+        if is_sparse and metric != "precomputed":
+            is_sparse = not is_smaller_dense(matrix)
         space = cls(metric, _POWERS.get(metric, float(p)), is_sparse)
         if space.is_precomputed and matrix.shape[0] != matrix.shape[1]:
             raise ValueError(

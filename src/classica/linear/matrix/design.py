@@ -7,13 +7,12 @@ import numpy as np
 from scipy import sparse
 
 from classica._core import Context, linear
+from classica.data.table import is_smaller_dense
 from classica.linear.matrix.parts import Block, Dense, Part, RowSet, SparseRows, Splines
 
 SAMPLED_ROWS = 31
 _SPOTS = (np.arange(SAMPLED_ROWS) + 0.5) / SAMPLED_ROWS
 _CHUNK_VALUES = 1 << 18
-_MOST_CELLS_AN_ENTRY = 6
-_MOST_DENSIFIED_CELLS = 1 << 24
 
 
 class Design:
@@ -40,13 +39,11 @@ class Design:
         return not self._blocks
 
     def densified(self) -> "Design":
-        """For many passes: a tall, narrow and well-filled sparse matrix is faster as an array."""
+        """For many passes: a sparse matrix with few zeros is faster as an array."""
         part = self.parts[0] if len(self.parts) == 1 else None
         if not isinstance(part, SparseRows) or part.columns is not None:
             return self
-        most_cells = min(_MOST_CELLS_AN_ENTRY * part.matrix.nnz, _MOST_DENSIFIED_CELLS)
-        is_tall = self.width <= 256 and self.n_rows >= 2000
-        if not is_tall or self.n_rows * part.width > most_cells:
+        if not is_smaller_dense(part.matrix):
             return self
         return Design([Dense(part.matrix.toarray())], self.n_rows, self.context, self.intercept)
 

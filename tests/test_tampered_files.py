@@ -105,6 +105,15 @@ def test_no_change_crashes(name):
     assert 0 < count_refusals(name, 24) < 24
 
 
+@pytest.mark.parametrize("name", estimator_names())
+def test_a_small_file_cannot_claim_many_columns(name):
+    encoder = Encoder()
+    saved = encoder.encode(fit_on_frame(quick(name))[0], "model")
+    saved["attributes"]["schema_"]["attributes"] |= {"n_columns": 10**6, "input_labels": None}
+    with pytest.raises(ValueError, match="number of columns"):
+        Decoder(encoder.arrays, []).decode(saved)
+
+
 if __name__ == "__main__":
     for name in sys.argv[2:] or estimator_names():
         count_refusals(name, int(sys.argv[1]), print)

@@ -56,6 +56,10 @@ class Schema:
     # Whether a missing category is a level like any other, and not a missing value.
     missing_is_level: bool = False
 
+    def __post_init__(self) -> None:
+        # A byte for each column, so that a small file cannot make a model allocate for very many.
+        self.ballast = np.zeros(self.n_columns, np.uint8)
+
     @property
     def labels(self) -> list[Any]:
         """How a frame or a dict names each feature."""
@@ -94,7 +98,7 @@ class Schema:
         return encoded
 
     def _check_state(self) -> None:
-        if not isinstance(self.n_columns, int) or not 0 <= self.n_columns < 2**31:
+        if not isinstance(self.n_columns, int) or self.ballast.shape != (self.n_columns,):
             raise ValueError("the number of columns is wrong")
         if self.input_labels is not None and len(self.labels) != self.n_columns:
             raise ValueError("the column names and their number disagree")

@@ -119,7 +119,7 @@ Longs add_unless(Longs::batch_bool_type skip, Longs sum, int64_t value) {
 #if CLASSICA_AVX512
   return _mm512_mask_add_epi64(sum, ~static_cast<__mmask8>(skip), sum, Longs(value));
 #else
-  return sum + xsimd::bitwise_andnot(Longs(value), Longs(skip.data));
+  return sum + xsimd::bitwise_andnot(Longs(value), xsimd::bitwise_cast(skip));
 #endif
 }
 

@@ -16,9 +16,9 @@ def output(model, X):
     return model.labels_
 
 
-def run_every_estimator():
+def run_every_estimator(n_rows):
     rng = np.random.default_rng(0)
-    X = rng.random((300, 5))
+    X = rng.random((n_rows, 5))
     y = 2 + 3 * X[:, 0] + 0.3 * rng.normal(size=len(X))
     for name in estimator_names():
         for rows in (X, X.astype(np.float32)):
@@ -31,6 +31,7 @@ def run_every_estimator():
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--expect", help="the instruction set that must have been chosen")
-    expected = parser.parse_args().expect
-    assert expected in (None, _core.simd_level), _core.simd_level
-    run_every_estimator()
+    parser.add_argument("--rows", type=int, default=300, help="thousands reach the threaded paths")
+    options = parser.parse_args()
+    assert options.expect in (None, _core.simd_level), _core.simd_level
+    run_every_estimator(options.rows)

@@ -118,8 +118,10 @@ TargetRange target_range(const Sample* samples, size_t n) {
 Longs add_unless(Longs::batch_bool_type skip, Longs sum, int64_t value) {
 #if CLASSICA_AVX512
   return _mm512_mask_add_epi64(sum, ~static_cast<__mmask8>(skip), sum, Longs(value));
+#elif CLASSICA_AVX2
+  return sum + Longs(_mm256_andnot_si256(skip, Longs(value)));
 #else
-  return sum + xsimd::bitwise_andnot(Longs(value), xsimd::bitwise_cast(skip));
+  return sum + xsimd::select(skip, Longs(0), Longs(value));
 #endif
 }
 

@@ -7,7 +7,6 @@ from statistics import geometric_mean
 from benchmarks.race import Race
 from benchmarks.spec import OURS, Family, library_of
 
-
 # The groups in the chart and in the overall mean: each family's main work, against its specialists.
 HEADLINES = (
     *("Tree fit", "Forest fit", "Forest predict"),

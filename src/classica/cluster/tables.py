@@ -3,7 +3,7 @@
 import html
 from typing import Any
 
-import narwhals.stable.v2 as nw
+from classica.display import as_text, indexed_frame
 
 _MOST_LINES_SHOWN = 40
 
@@ -11,10 +11,7 @@ _MOST_LINES_SHOWN = 40
 class _Tabular:
     def to_frame(self, backend: Any = "pandas") -> Any:
         """A frame of pandas (indexed by its first column), "polars" or "pyarrow"."""
-        columns = self._columns()
-        frame = nw.from_dict(columns, backend=backend)
-        native = frame.to_native()
-        return native.set_index(next(iter(columns))) if frame.implementation.is_pandas() else native
+        return indexed_frame(self._columns(), backend)
 
     def _columns(self) -> dict[str, Any]:
         raise NotImplementedError
@@ -24,10 +21,7 @@ class _Tabular:
         raise NotImplementedError
 
     def __repr__(self) -> str:
-        lines = self._lines(_MOST_LINES_SHOWN)
-        first, *others = (max(map(len, column)) for column in zip(*lines, strict=True))
-        padded = ([name.ljust(first), *map(str.rjust, cells, others)] for name, *cells in lines)
-        return "\n".join("  ".join(cells).rstrip() for cells in padded)
+        return as_text(self._lines(_MOST_LINES_SHOWN))
 
     def _repr_html_(self) -> str:
         def line(cells: list[str], tag: str) -> str:

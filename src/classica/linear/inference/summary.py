@@ -4,8 +4,9 @@ import html
 from dataclasses import dataclass, field
 from typing import Any
 
-import narwhals.stable.v2 as nw
 import numpy as np
+
+from classica.display import as_text, indexed_frame
 
 _MOST_ROWS_SHOWN = 200
 _FACT_LABELS = {
@@ -39,9 +40,7 @@ class _Table:
     def to_frame(self, backend: Any = "pandas") -> Any:
         """A frame of pandas (indexed by term), "polars" or "pyarrow"."""
         columns = {name: values for name, (_, values) in self._columns().items()}
-        frame = nw.from_dict({"term": self.terms, **columns}, backend=backend)
-        native = frame.to_native()
-        return native.set_index("term") if frame.implementation.is_pandas() else native
+        return indexed_frame({"term": self.terms, **columns}, backend)
 
     def _cells(self) -> list[list[str]]:
         shown = {k: c for k, c in self._columns().items() if not np.isnan(c[1]).all()}
@@ -53,7 +52,7 @@ class _Table:
         return rows
 
     def __repr__(self) -> str:
-        return _as_text(self._cells())
+        return as_text(self._cells())
 
     def _repr_html_(self) -> str:
         return _as_html(self._cells())
@@ -145,7 +144,7 @@ class Summary(_Table):
 
     def __repr__(self) -> str:
         facts = self._fact_texts()
-        blocks = [f"{title}\n{_as_text(cells)}" for title, cells in self._sections()]
+        blocks = [f"{title}\n{as_text(cells)}" for title, cells in self._sections()]
         blocks.append("\n".join("   ".join(facts[i : i + 4]) for i in range(0, len(facts), 4)))
         return "\n\n".join([*blocks, "\n".join(self.notes)]).rstrip()
 
@@ -167,14 +166,6 @@ def _format(name: str, value: float, digits: int = 5) -> str:
     if name in ("n", "df_residual") and value % 1 == 0:
         return f"{int(value):,}"
     return f"{value:.2f}" if name == "statistic" and abs(value) < 1e6 else f"{value + 0:.{digits}g}"
-
-
-def _as_text(cells: list[list[str]]) -> str:
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return "\n".join(
-        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip()
-        for row in cells
-    )
 
 
 def _as_html(cells: list[list[str]]) -> str:
